@@ -1,0 +1,1 @@
+"""The replica finder as a library."""

@@ -1,0 +1,1 @@
+"""Visual words: kShifts clustering and the tree of hyperspheres."""

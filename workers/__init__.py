@@ -1,0 +1,1 @@
+"""The Celery app, its tasks, the watcher and the client."""

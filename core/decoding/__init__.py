@@ -1,0 +1,5 @@
+"""Turn the bytes of a picture file into upright, opaque RGB pixels."""
+
+from replik.core.decoding.picture import Picture, decode
+
+__all__ = ["Picture", "decode"]

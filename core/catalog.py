@@ -1,0 +1,212 @@
+"""The bookkeeping half of an index. It loads neither numba nor OpenCV, so it starts quickly."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Self, TypeVar
+
+from replik.core.errors import InputError
+from replik.core.files import Sighting, is_within
+from replik.core.jobs import Job, Source
+from replik.core.results import DEFAULT_COLLECTION, CodebookStatus, Entry, Failure, StoreStatus
+from replik.core.store import entries, ledger, traces
+from replik.core.store.database import Database, Transaction
+from replik.core.store.records import Slot, StoredEntry, file_scope, key_scope, slot_key
+
+_Row = TypeVar("_Row")
+_PAGE = 1000
+_ID = re.compile(r"[0-9a-f]{16}")
+_COLLECTION = re.compile(r"\w[\w .-]{0,63}")
+
+
+def check_collection_name(collection: str) -> None:
+    if not _COLLECTION.fullmatch(collection):
+        raise InputError(
+            "bad_collection",
+            f"{collection!r} is no collection name: use up to 64 letters, digits, spaces, dots and dashes",
+        )
+
+
+def check_collections_exist(txn: Transaction, collections: Iterable[str]) -> None:
+    for collection in collections:
+        check_collection_name(collection)
+        if collection != DEFAULT_COLLECTION and collection.encode() not in txn.collections:
+            raise InputError("unknown_collection", f"there is no collection named {collection!r}")
+
+
+def find_entry(txn: Transaction, entry_id: str) -> StoredEntry:
+    entry = txn.entries.get(entry_id.encode()) if _ID.fullmatch(entry_id) else None
+    if entry is None:
+        raise InputError("unknown_id", f"no picture has the id {entry_id!r}")
+    return entry
+
+
+class Catalog:
+    """What is indexed, waiting and failed in a data folder. Threads and processes may share it."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).resolve()
+        self._database: Database | None = Database.open(self.folder)
+
+    @property
+    def database(self) -> Database:
+        if self._database is None:
+            raise ValueError("the index is closed")
+        return self._database
+
+    def close(self) -> None:
+        database, self._database = self._database, None
+        if database:
+            database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        with self.database.read() as txn:
+            return len(txn.entries)
+
+    def status(self) -> StoreStatus:
+        with self.database.read() as txn:
+            manifest = txn.manifest()
+            live = manifest.live
+            retraining = manifest.next and round(manifest.next.covered / max(live.covered, 1), 3)
+            return StoreStatus(
+                images=len(txn.entries),
+                pending=len(txn.jobs),
+                failed=len(txn.failures),
+                collections={name.decode(): count for name, count in txn.collections.items()},
+                segments=len(live.segments),
+                bytes=self.database.size(),
+                codebook=CodebookStatus(
+                    live.number, live.words, live.trained_at, manifest.imbalance, retraining
+                ),
+            )
+
+    def get(self, entry_id: str) -> Entry:
+        with self.database.read() as txn:
+            return find_entry(txn, entry_id).public()
+
+    def entries(self, collection: str | None = None, *, after: str = "") -> Iterator[Entry]:
+        """The indexed pictures in order of arrival, starting behind the id `after`."""
+        with self.database.read() as txn:
+            check_collections_exist(txn, [collection] if collection else [])
+        rows = self._paged(lambda txn, key: txn.entries.items(after=key), os.fsencode(after)[:16])
+        return (entry.public() for entry in rows if collection in (None, entry.collection))
+
+    def failures(self) -> Iterator[Failure]:
+        for slot in self._paged(lambda txn, key: ((k, txn.slots[k]) for k in txn.failures.keys(after=key))):
+            assert slot.problem
+            source, problem = slot.source, slot.problem
+            yield Failure(
+                slot.name, source.collection, source.origin, problem.code, problem.message, slot.gone
+            )
+
+    def retry_failures(self) -> int:
+        """Makes failed files wait for a worker again, and forgets those that are gone."""
+        with self.database.write() as txn:
+            for key in list(txn.failures.keys()):
+                slot = txn.slots[key]
+                if slot.gone:
+                    ledger.dismiss(txn, key, slot)
+                else:
+                    ledger.issue(txn, key, slot)
+            return len(txn.jobs)
+
+    def remove(
+        self, target: str | os.PathLike[str], *, collection: str | None = None, ticket: int | None = None
+    ) -> list[Entry]:
+        """Removes the pictures with this id, key or path, or below this folder, and returns them.
+
+        A watched file stays out until it changes or is added on purpose. With a `ticket`, whatever
+        was added after that ticket was drawn is left alone.
+        """
+        target = os.fspath(target)
+        if not target:
+            raise InputError("bad_request", "name an id, a key or a path to remove")
+        with self.database.write() as txn:
+            check_collections_exist(txn, [collection] if collection else [])
+            entry = txn.entries.get(target.encode()) if _ID.fullmatch(target) else None
+            if entry and collection in (None, entry.collection):
+                ledger.withdraw_entry(txn, entry)
+                return [entry.public()]
+            collections = [collection] if collection else [name.decode() for name in txn.collections.keys()]  # noqa: SIM118
+            slots = [row for name in collections for row in _slots_named(txn, name, target)]
+            due = [(key, slot) for key, slot in slots if ticket is None or slot.ticket < ticket]
+            return [entry.public() for key, slot in due for entry in ledger.withdraw(txn, key, slot)]
+
+    def ticket(self) -> int:
+        """Numbers a request before it is sent, so that a late repeat of it undoes nothing newer."""
+        with self.database.write() as txn:
+            return txn.next("ticket")
+
+    def observe(self, source: Source, seen: Sequence[Sighting] = (), gone: Sequence[str] = ()) -> None:
+        """Takes a watcher's report. Each new or changed file gets a job."""
+        check_collection_name(source.collection)
+        scope = file_scope(source)
+        with self.database.read() as txn:
+            news = [each for each in seen if ledger.is_news(txn.slots.get(slot_key(scope, each.path)), each)]
+            if not news and not gone and source.collection.encode() in txn.collections:
+                return
+        with self.database.write() as txn:
+            entries.open_collection(txn, source.collection)
+            for path in gone:  # first, so that the other half of a rename finds its trace
+                ledger.lose(txn, source, path)
+            for sighting in news:
+                ledger.see(txn, source, sighting)
+
+    def files(self, source: Source, folder: str, *, after: str = "", limit: int = _PAGE) -> list[Sighting]:
+        """A page of the files at or below `folder` that are believed to exist, behind the path `after`."""
+        start = slot_key(file_scope(source), after) if after else b""
+        with self.database.read() as txn:
+            slots = (slot for _, slot in ledger.slots_below(txn, source, folder, start) if not slot.gone)
+            return [Sighting(slot.name, slot.stamp) for slot in islice(slots, limit)]
+
+    def jobs(self, source: Source, roots: Sequence[str], *, after: int = 0, limit: int = _PAGE) -> list[Job]:
+        """The waiting jobs below `roots` with tickets above `after`, oldest first."""
+        with self.database.read() as txn:
+            waiting = ledger.waiting(txn, source, after)
+            return list(islice((j for j in waiting if any(is_within(j.path, root) for root in roots)), limit))
+
+    def blame(self, job: Job) -> None:
+        """Notes that a worker died or hung while it read this job's file."""
+        with self.database.write() as txn:
+            ledger.blame(txn, job)
+
+    def spare(self, source: Source, root: str) -> None:
+        """Shields what is missing below `root` from `prune` for good: the root itself went away."""
+        with self.database.write() as txn:
+            traces.spare(txn, source, root)
+
+    def prune(self, source: Source, root: str, *, older_than: float) -> int:
+        """Deletes the pictures below `root` that have been missing for so many seconds."""
+        with self.database.write() as txn:
+            return traces.prune(txn, source, root, time.time() - older_than)
+
+    def _paged(
+        self, rows: Callable[[Transaction, bytes], Iterator[tuple[bytes, _Row]]], after: bytes = b""
+    ) -> Iterator[_Row]:
+        # A snapshot held for a slow consumer would keep the store from reusing pages.
+        while True:
+            with self.database.read() as txn:
+                page = list(islice(rows(txn, after), _PAGE))
+            if not page:
+                return
+            yield from (row for _, row in page)
+            after = page[-1][0]
+
+
+def _slots_named(txn: Transaction, collection: str, target: str) -> list[tuple[bytes, Slot]]:
+    """A key wins over a path, and only an absolute path names files."""
+    key = slot_key(key_scope(collection), target)
+    if slot := txn.slots.get(key):
+        return [(key, slot)]
+    if not os.path.isabs(target):
+        return []
+    return list(ledger.slots_below(txn, Source(collection), os.path.normpath(target)))

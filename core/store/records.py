@@ -1,0 +1,126 @@
+"""The records kept as JSON in LMDB, and the keys that they are filed under."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from replik.core.files import Stamp
+from replik.core.jobs import Source
+from replik.core.results import Entry, Item, Problem
+
+# LMDB keys hold 511 bytes. A name's start keeps a folder's files together; its hash tells them apart.
+_NAME_BYTES = 200
+_HASH_BYTES = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredEntry(Entry):
+    content: int
+    trace: str | None = None  # the key of its Trace while it is missing, as hex
+
+    def public(self) -> Entry:
+        return Entry(**{each.name: getattr(self, each.name) for each in fields(Entry)})
+
+    def item_fields(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(Item)}
+
+    @property
+    def slot(self) -> bytes:
+        if self.path is None:
+            return slot_key(key_scope(self.collection), self.key or "")
+        return slot_key(file_scope(Source(self.collection, self.origin)), self.path)
+
+
+@dataclass
+class Slot:
+    """The latest word on one path or key. It outlives its entries, as the marker of their removal."""
+
+    source: Source
+    name: str
+    ticket: int = 0
+    stamp: Stamp = Stamp(0, 0, 0)  # noqa: RUF009 (immutable)
+    sha256: str | None = None  # of the bytes last read here
+    known: tuple[str, ...] = ()
+    pending: bool = False
+    insisted: bool = False  # a user asked for this job, so no earlier removal stands against it
+    attempts: int = 0
+    problem: Problem | None = None
+    removed: bool = False
+    gone: bool = False
+    trace: str | None = None  # the key of the Trace that its last version left, as hex
+
+
+@dataclass
+class Trace:
+    """A version of a file that is no longer at its path, and may turn up at another."""
+
+    slot: str
+    path: str
+    sha256: str | None
+    entry: str | None
+    removed: bool
+    since: float
+    spared: bool = False  # it went together with its whole root, so mirroring keeps it
+
+
+@dataclass
+class SegmentInfo:
+    """One immutable run of postings, for the contents numbered `first` to `last`."""
+
+    number: int
+    first: int
+    last: int
+    images: int
+    tombstones: int = 0
+
+
+@dataclass
+class Generation:
+    """A codebook and the postings that were quantized against it."""
+
+    number: int = 0
+    words: int = 0
+    trained_at: float | None = None
+    segments: list[SegmentInfo] = field(default_factory=list)
+    covered: int = 0  # every content up to this number has its postings
+
+
+@dataclass
+class Manifest:
+    """What is searchable. Replacing this one record publishes a batch, a merge or a retrain."""
+
+    live: Generation = field(default_factory=Generation)
+    next: Generation | None = None
+    imbalance: float | None = None
+    measured_at: int = 0  # the last content number when the imbalance was measured
+    tried_at: int = 0  # the same for the last training, whether it was kept or not
+
+
+def number_key(number: int) -> bytes:
+    return number.to_bytes(8, "big")
+
+
+def _digest(text: str, size: int) -> bytes:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).digest()
+
+
+def file_scope(source: Source) -> bytes:
+    return _digest(f"files\0{source.collection}\0{source.origin}", 8)
+
+
+def key_scope(collection: str) -> bytes:
+    return _digest(f"keys\0{collection}", 8)
+
+
+def slot_prefix(scope: bytes, name: str) -> bytes:
+    return scope + os.fsencode(name)[:_NAME_BYTES]
+
+
+def slot_key(scope: bytes, name: str) -> bytes:
+    return slot_prefix(scope, name) + _digest(scope.hex() + name, _HASH_BYTES)
+
+
+def slot_hash(key: bytes) -> bytes:
+    """A short stand-in for a slot's key, for use inside other keys."""
+    return key[-_HASH_BYTES:]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from numpy.random import Generator
 from PIL import Image, ImageOps
 
 from replik.core.errors import InputError
 from replik.ops.bench.edits.chance import pick
+
+pillow_heif.register_heif_opener()
 
 # Copies circulate at web sizes, and editing a camera's full frame would take seconds.
 LONGEST_SIDE = 1600

@@ -1,5 +1,8 @@
 """Turn the bytes of a picture file into upright, opaque RGB pixels."""
 
 from replik.core.decoding.picture import Picture, decode
+from replik.core.decoding.settings import configure_pillow
 
 __all__ = ["Picture", "decode"]
+
+configure_pillow()

@@ -1,0 +1,22 @@
+"""Process-wide settings of Pillow. They are made once, since changing them per call is not thread-safe."""
+
+import ctypes
+import logging
+import warnings
+from contextlib import suppress
+
+from PIL import Image, _imaging
+
+from replik.core.limits import MAX_PIXELS
+
+
+def configure_pillow() -> None:
+    """Let large pictures through, and keep remarks on odd files off stderr: errors carry the cause."""
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    for category in (UserWarning, RuntimeWarning):
+        warnings.filterwarnings("ignore", category=category, module=r"PIL\.")
+    logging.getLogger("PIL").addHandler(logging.NullHandler())
+    # libtiff prints its errors itself and Pillow has no switch for that. Static builds hide the symbol.
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)

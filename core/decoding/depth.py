@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
-from PIL.ImageFile import ImageFile
+from PIL.ImageFile import ImageFile, _Tile
 
 from replik.core.decoding.reduction import BAND_PIXELS
 
 # Files seldom say how many of their bits are in use. These are the values that commonly mean white.
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1, 2**32 - 1)
 _NO_DATA = 1e30  # Float rasters mark gaps with NaN or with huge values.
-_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
+_DEEP_COLOUR = re.compile(r"R(?:GB[AX]?)?;16[BLN]")
+_SHALLOW_WHITES = {"L;2": 3, "L;4": 15}
 
 
 def load_8_bit(file: ImageFile, data: bytes) -> Image.Image:
     """Load `file`, freshly opened from `data`, with 8 bits a sample."""
-    deep_colour = bool(file.tile) and _DEEP_COLOUR.fullmatch(_raw_mode(file.tile[0].args))
+    layout = raw_mode(file.tile[0]) if file.tile else ""
     file.load()
     key = file.info.get("transparency")
     if file.mode.startswith(("I", "F")):
@@ -30,7 +31,10 @@ def load_8_bit(file: ImageFile, data: bytes) -> Image.Image:
         if key is not None:
             image.putalpha(Image.fromarray(samples != key))
         return image
-    if not deep_colour:
+    # Pillow scales the samples to 8 bits, but not the colour that PNG marks as transparent.
+    if key is not None and layout in _SHALLOW_WHITES:
+        file.info["transparency"] = key * 255 // _SHALLOW_WHITES[layout]
+    if not _DEEP_COLOUR.fullmatch(layout):
         return file
     if key is not None:
         file.info["transparency"] = tuple(value >> 8 for value in key)
@@ -74,18 +78,23 @@ def _fill_unused_bits(high: ImageFile, data: bytes) -> Image.Image:
         return high
     # Reading in the opposite byte order yields the low bytes.
     low = type(high)(io.BytesIO(data))
-    low.tile = [tile._replace(args=_swap_byte_order(tile.args)) for tile in low.tile]
+    low.tile = [_swap_byte_order(tile) for tile in low.tile]
     return ImageChops.add(
         high.point(lambda value: min(value << spare, 255)), low.point(lambda value: value >> (8 - spare))
     )
 
 
-def _raw_mode(args: tuple[Any, ...] | str | None) -> str:
-    return str(args[0] if isinstance(args, tuple) else args)
-
-
-def _swap_byte_order(args: tuple[Any, ...] | str | None) -> tuple[Any, ...] | str:
-    mode = _raw_mode(args)
+def _swap_byte_order(tile: _Tile) -> _Tile:
+    mode = raw_mode(tile)
     big_endian = mode.endswith("B") or (mode.endswith("N") and sys.byteorder == "big")
-    swapped = mode[:-1] + ("L" if big_endian else "B")
-    return (swapped, *args[1:]) if isinstance(args, tuple) else swapped
+    return with_raw_mode(tile, mode[:-1] + ("L" if big_endian else "B"))
+
+
+def raw_mode(tile: _Tile) -> str:
+    """Pillow's name for the layout of the samples in the file."""
+    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
+
+
+def with_raw_mode(tile: _Tile, mode: str) -> _Tile:
+    """The same part of the file, read in another layout."""
+    return tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)

@@ -5,6 +5,7 @@ import re
 import zlib
 from contextlib import suppress
 
+import numpy as np
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -68,7 +69,13 @@ def _load(image: _JpegFile, min_area: int) -> Frame:
     factor = min(reduction_factor(width * height, min_area), width, height)
     # Lossless JPEG has no quantisation tables, and libjpeg cannot scale it.
     draft = image.draft(None, (width // factor, height // factor)) if image.quantization else None
-    image.load()
+    try:
+        image.load()
+    except OSError:
+        if image.info.get("progressive"):
+            # libjpeg holds all coefficients, and reports lack of room as damage. This raises MemoryError.
+            np.empty((image.layers, height, width), np.int16)
+        raise
     scale = round(width / draft[1][2]) if draft else 1
     profile = image.info.get("icc_profile")
     return Frame(image, (width, height), _has_other_views(image), profile, exif_orientation(image), scale)

@@ -28,7 +28,9 @@ _TO_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 # The libraries tell these causes apart only in their messages.
-_SAYS_MEMORY = re.compile(r"out of memory|insufficient memory|memory alloc|decoder error -9", re.IGNORECASE)
+_SAYS_MEMORY = re.compile(
+    r"out of memory|insufficient memory|memory alloc(?!.*limit)|error -9", re.IGNORECASE
+)
 _SAYS_TRUNCATED = re.compile(r"truncated|not enough image data|reached EOF", re.IGNORECASE)
 
 

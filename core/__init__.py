@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 from replik.core.errors import InputError, ReplikError, StoreError, UnavailableError
 
 if TYPE_CHECKING:
+    from replik.core.comparing import compare, side_by_side
     from replik.core.index import Index
 
-__all__ = ["Index", "InputError", "ReplikError", "StoreError", "UnavailableError"]
+__all__ = ["Index", "InputError", "ReplikError", "StoreError", "UnavailableError", "compare", "side_by_side"]
+
+# These load numba and OpenCV, which clients and quick commands must not pay for.
+_HEAVY = {"Index": "index", "compare": "comparing", "side_by_side": "comparing"}
 
 
 def __getattr__(name: str) -> object:
-    # Index loads numba and OpenCV, which clients and quick commands must not pay for.
-    if name == "Index":
-        return import_module("replik.core.index").Index
+    if name in _HEAVY:
+        return getattr(import_module(f"replik.core.{_HEAVY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -76,7 +76,7 @@ class Catalog:
         with self.database.read() as txn:
             manifest = txn.manifest()
             live = manifest.live
-            retraining = manifest.next and round(manifest.next.covered / max(live.covered, 1), 3)
+            retraining = round(manifest.next.covered / max(live.covered, 1), 3) if manifest.next else None
             return StoreStatus(
                 images=len(txn.entries),
                 pending=len(txn.jobs),
@@ -101,12 +101,10 @@ class Catalog:
         return (entry.public() for entry in rows if collection in (None, entry.collection))
 
     def failures(self) -> Iterator[Failure]:
-        for slot in self._paged(lambda txn, key: ((k, txn.slots[k]) for k in txn.failures.keys(after=key))):
-            assert slot.problem
-            source, problem = slot.source, slot.problem
-            yield Failure(
-                slot.name, source.collection, source.origin, problem.code, problem.message, slot.gone
-            )
+        slots = self._paged(
+            lambda txn, after: ((key, txn.slots[key]) for key in txn.failures.keys(after=after))
+        )
+        return (slot.failure() for slot in slots)
 
     def retry_failures(self) -> int:
         """Makes failed files wait for a worker again, and forgets those that are gone."""

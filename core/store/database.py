@@ -1,5 +1,6 @@
 """The LMDB environment: opening it, its format number, and transactions over its tables."""
 
+import mmap
 import os
 import threading
 from collections import Counter
@@ -21,13 +22,14 @@ STORE_FOLDER = "store"
 _MAP_BYTES = 1 << 40
 _MAX_READERS = 1024
 _MAX_TABLES = 64
+_UNWRITTEN_PAGES = 16
 _DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError, lmdb.VersionMismatchError)
 
 
 class Transaction:
     """One snapshot, or one atomic change. docs/architecture.md describes each table."""
 
-    def __init__(self, transaction: lmdb.Transaction[Any], databases: dict[str, Any]) -> None:
+    def __init__(self, transaction: "lmdb.Transaction[Any]", databases: dict[str, Any]) -> None:
         self.id: int = transaction.id()
         self.counters = RecordTable(transaction, databases["counters"], int)
         self.manifests = RecordTable(transaction, databases["manifests"], Manifest)
@@ -39,7 +41,7 @@ class Transaction:
         self.collections = RecordTable(transaction, databases["collections"], int)
         self.slots = RecordTable(transaction, databases["slots"], Slot)
         self.jobs = RecordTable(transaction, databases["jobs"], str)
-        self.failures = Table(transaction, databases["failures"])
+        self.failures = RecordTable(transaction, databases["failures"], bool)
         self.traces = RecordTable(transaction, databases["traces"], Trace)
         self.codebooks = Table(transaction, databases["codebooks"])
         self.segments = Table(transaction, databases["segments"])
@@ -96,6 +98,10 @@ class Database:
                 raise
 
     def _open_tables(self) -> dict[str, Any]:
+        # Reading a page beyond the end of a cut file would kill the process with SIGBUS. The last few
+        # pages can be free and never written, though.
+        if self.size() < (self.environment.info()["last_pgno"] - _UNWRITTEN_PAGES) * mmap.PAGESIZE:
+            raise lmdb.CorruptedError("its file is cut short")
         with self.environment.begin() as reader:
             found = int(reader.get(b"format") or FORMAT)
             present = {bytes(key) for key in reader.cursor().iternext(values=False)}
@@ -129,6 +135,10 @@ class Database:
             self.environment.reader_check()
             with self.environment.begin(write=True, buffers=True) as transaction:
                 yield Transaction(transaction, self._databases)
+
+    def copy_to(self, folder: Path) -> None:
+        with self._explained():
+            self.environment.copy(os.fspath(folder), compact=True)
 
     def size(self) -> int:
         return (self.path / "data.mdb").stat().st_size

@@ -85,7 +85,7 @@ def _close(txn: Transaction, key: bytes, slot: Slot, problem: Problem | None) ->
     if slot.pending:
         txn.jobs.delete(file_scope(slot.source) + number_key(slot.ticket))
     if problem:
-        txn.failures.write(key)
+        txn.failures.put(key, True)
     elif slot.problem:
         txn.failures.delete(key)
     slot.pending, slot.problem = False, problem

@@ -7,7 +7,7 @@ from typing import Any
 
 from replik.core.files import Stamp
 from replik.core.jobs import Source
-from replik.core.results import Entry, Item, Problem
+from replik.core.results import Entry, Failure, Item, Problem
 
 # LMDB keys hold 511 bytes. A name's start keeps a folder's files together; its hash tells them apart.
 _NAME_BYTES = 200
@@ -49,6 +49,10 @@ class Slot:
     removed: bool = False
     gone: bool = False
     trace: str | None = None  # the key of the Trace that its last version left, as hex
+
+    def failure(self) -> Failure:
+        assert self.problem
+        return Failure(self.name, **vars(self.source), **vars(self.problem), missing=self.gone)
 
 
 @dataclass
@@ -95,6 +99,7 @@ class Manifest:
     imbalance: float | None = None
     measured_at: int = 0  # the last content number when the imbalance was measured
     tried_at: int = 0  # the same for the last training, whether it was kept or not
+    tried_on: int = 0  # how many contents there were then
 
 
 def number_key(number: int) -> bytes:

@@ -19,7 +19,7 @@ def _lacking(key: bytes) -> StoreError:
 class _Keys:
     """What every table can do, whatever its values are."""
 
-    def __init__(self, transaction: lmdb.Transaction[Any], database: Any) -> None:
+    def __init__(self, transaction: "lmdb.Transaction[Any]", database: Any) -> None:
         self._transaction = transaction
         self._database = database
 
@@ -68,7 +68,7 @@ class Table(_Keys):
 class RecordTable(_Keys, Generic[Record]):
     """Values of one type, kept as JSON, which unlike msgpack keeps file names that are not UTF-8."""
 
-    def __init__(self, transaction: lmdb.Transaction[Any], database: Any, kind: type[Record]) -> None:
+    def __init__(self, transaction: "lmdb.Transaction[Any]", database: Any, kind: type[Record]) -> None:
         super().__init__(transaction, database)
         self._kind = kind
 

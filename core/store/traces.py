@@ -32,7 +32,7 @@ def leave(txn: Transaction, key: bytes, slot: Slot) -> None:
     trace_key = _prefix(slot.source, slot.stamp) + (bytes.fromhex(sha256) if sha256 else _UNREAD)
     trace_key += slot_hash(key)
     txn.traces.put(
-        trace_key, Trace(key.hex(), slot.name, sha256, entry and entry.id, slot.removed, time.time())
+        trace_key, Trace(key.hex(), slot.name, sha256, entry.id if entry else None, slot.removed, time.time())
     )
     slot.trace = trace_key.hex()
     if entry:

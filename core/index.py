@@ -1,0 +1,267 @@
+"""The library's front door."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from replik.core import adding, files, ingest
+from replik.core.adding import AddReport
+from replik.core.catalog import Catalog, check_collection_name, check_collections_exist, find_entry
+from replik.core.codebook.training import INDEX_BEAM
+from replik.core.errors import InputError
+from replik.core.features.content import Content
+from replik.core.jobs import Outcome, Source
+from replik.core.results import DEFAULT_COLLECTION, Effort, Entry, Failure, Ranking, Reply
+from replik.core.search.paper import Bags
+from replik.core.search.replicas import ReplicaSearch, Scope
+from replik.core.search.views import AS_INDEXED, LENSES, Query
+from replik.core.store import checking, entries, keyed, ledger, merging, retraining
+from replik.core.store.database import Transaction
+from replik.core.store.inverted import InvertedFile
+from replik.core.store.records import file_scope, number_key, slot_key
+from replik.core.store.retraining import RetrainReport
+
+Image = bytes | str | os.PathLike[str]  # a file's bytes, or its path
+Progress = Callable[[int, int], None]  # called with the steps done and the steps in all
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 10_000
+# A commit merges up to this many images at once, which takes some 30 ms. `maintain` does the rest.
+_QUICK_MERGE = 1024
+
+
+def bytes_of(image: Image) -> bytes:
+    return image if isinstance(image, bytes) else files.read(os.fspath(image))[0]
+
+
+def _ignore(done: int, total: int) -> None:
+    pass
+
+
+class Index(Catalog):
+    """A data folder's pictures. It needs no server, and works beside one. Threads may share it."""
+
+    def __init__(self, folder: str | os.PathLike[str], *, retrain_after: int = retraining.FIRST_AT) -> None:
+        super().__init__(folder)
+        self._retrain_after = retrain_after
+        self._inverted = InvertedFile()
+        self._bags: tuple[int, Bags] | None = None  # with the commit that they are of
+
+    def add(
+        self,
+        image: Image,
+        *,
+        key: str | None = None,
+        collection: str = DEFAULT_COLLECTION,
+        metadata: dict[str, Any] | None = None,
+        replace: bool = False,
+        ticket: int | None = None,
+    ) -> Entry:
+        """Adds one picture under `key`, by default its SHA-256. It is on disk and searchable on return."""
+        check_collection_name(collection)
+        keyed.check(key, metadata)
+        content = Content.of(bytes_of(image))
+        name = entries.Name(collection, key=key or content.header.sha256.hex())
+        with self._committing() as txn:
+            return keyed.put(
+                txn, name, content.pack(), metadata=metadata, replace=replace, ticket=ticket
+            ).public()
+
+    def add_many(
+        self, pictures: Iterable[tuple[str, bytes]], *, collection: str = DEFAULT_COLLECTION
+    ) -> AddReport:
+        """Adds (key, bytes) pairs on all cores. A failure's `path` is the key."""
+        check_collection_name(collection)
+
+        def extracted(picture: tuple[str, bytes]) -> tuple[str, bytes | InputError]:
+            try:
+                keyed.check(picture[0], None)
+                return picture[0], Content.of(picture[1]).pack()
+            except InputError as error:
+                return picture[0], error
+
+        indexed, failures = 0, []
+        for batch in adding.batches(adding.in_parallel(extracted, pictures)):
+            with self._committing() as txn:
+                for key, packed in batch:
+                    try:
+                        if isinstance(packed, InputError):
+                            raise packed
+                        keyed.put(txn, entries.Name(collection, key=key), packed)
+                        indexed += 1
+                    except InputError as error:
+                        failures.append(Failure(key, collection, "", error.code, error.message, False))
+        self._catch_up_on_maintenance()
+        return AddReport(indexed, failures)
+
+    def add_files(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        *,
+        collection: str = DEFAULT_COLLECTION,
+        progress: Progress | None = None,
+    ) -> AddReport:
+        """Adds files and folders on all cores. Files that are indexed and unchanged are not read."""
+        check_collection_name(collection)
+        source, failures = Source(collection), []
+
+        def note(path: str, error: OSError) -> None:
+            failures.append(
+                Failure(
+                    path, collection, "", files.unreadable(error).code, files.unreadable(error).message, False
+                )
+            )
+
+        sightings = list(dict.fromkeys(adding.find_files(paths, os.fspath(self.folder), note)))
+        done = indexed = 0
+        for part in adding.batches(sightings, 8 * adding.BATCH):
+            with self.database.write() as txn:
+                entries.open_collection(txn, collection)
+                jobs = [job for each in part if (job := ledger.see(txn, source, each, insist=True))]
+            done += len(part) - len(jobs)
+            for outcomes in adding.batches(adding.in_parallel(ingest.examine_file, jobs)):
+                self.commit(outcomes)
+                done += len(outcomes)
+                (progress or _ignore)(done, len(sightings))
+            with self.database.read() as txn:
+                slots = [txn.slots.get(slot_key(file_scope(source), each.path)) for each in part]
+            failures += [slot.failure() for slot in slots if slot and slot.problem]
+            indexed += sum(1 for slot in slots if slot and not (slot.problem or slot.pending or slot.removed))
+        self._catch_up_on_maintenance()
+        return AddReport(indexed, failures)
+
+    def commit(self, outcomes: Iterable[Outcome]) -> None:
+        """Records extractors' outcomes with their postings, all or none. Repeating it is harmless."""
+        with self._committing() as txn:
+            for outcome in outcomes:
+                ledger.settle(txn, outcome)
+
+    @contextmanager
+    def _committing(self) -> Iterator[Transaction]:
+        with self.database.write() as txn:
+            yield txn
+            manifest = txn.manifest()
+            self._inverted.catch_up(txn, manifest.live)
+            txn.publish(manifest)
+        if merging.choose(manifest.live.segments, _QUICK_MERGE):
+            with self._leased("merge") as held:
+                if held:
+                    merging.merge_step(self.database, _QUICK_MERGE)
+
+    def query(
+        self,
+        image: Image | Entry,
+        *,
+        limit: int = DEFAULT_LIMIT,
+        effort: Effort = "thorough",
+        related: bool = False,
+        collections: Collection[str] | None = None,
+    ) -> Reply:
+        """The copies of a picture, or the other copies of an indexed one, best first."""
+        if effort not in LENSES:
+            raise InputError("bad_request", f"the effort is 'fast' or 'thorough', not {effort!r}")
+        with self._asking(image, limit, collections) as (txn, query, scope):
+            return ReplicaSearch(txn, self._inverted, query, scope).run(effort, limit, related)
+
+    def rank(
+        self,
+        image: Image | Entry,
+        *,
+        limit: int = DEFAULT_LIMIT,
+        collections: Collection[str] | None = None,
+        tf_idf: bool = False,
+    ) -> Ranking:
+        """Pictures by the kShifts paper's distance, or by plain tf-idf. The score is minus the distance."""
+        with self._asking(image, limit, collections) as (txn, query, scope):
+            live = txn.manifest().live
+            codebook, cached = self._inverted.codebook(txn, live), self._bags
+            vectors = query.features(AS_INDEXED).vectors[1:]
+            if not len(vectors):
+                return Ranking(blank=query.blank)
+            if cached is None or cached[0] != txn.id:
+                cached = self._bags = txn.id, Bags.of(txn, self._inverted.segments(txn, live), len(codebook))
+            bags, words = cached[1], codebook.nearest(vectors, 1, INDEX_BEAM)[:, 0]
+            distances = bags.cosine_distances(words) if tf_idf else bags.distances(words)
+            nearest = (i for i in np.argsort(distances, kind="stable") if np.isfinite(distances[i]))
+            return scope.ranking(txn, ((int(bags.contents[i]), -float(distances[i])) for i in nearest), limit)
+
+    @contextmanager
+    def _asking(
+        self, image: Image | Entry, limit: int, collections: Collection[str] | None
+    ) -> Iterator[tuple[Transaction, Query, Scope]]:
+        if not 1 <= limit <= MAX_LIMIT:
+            raise InputError("bad_request", f"the limit is from 1 to {MAX_LIMIT}, not {limit}")
+        collections = [collections] if isinstance(collections, str) else collections or None
+        with self.database.read() as txn:
+            check_collections_exist(txn, collections or ())
+            if isinstance(image, Entry):
+                content = Content.unpack(txn.contents[number_key(find_entry(txn, image.id).content)])
+                yield txn, Query.of_stored(content), Scope(collections, image.id)
+            else:
+                yield txn, Query.of(bytes_of(image)), Scope(collections)
+
+    def maintain(self) -> str | None:
+        """Does one bounded step of merging or retraining, and says which. None if there is none to do."""
+        with self._leased("merge") as held:
+            if held and (merged := merging.merge_step(self.database)):
+                return merged
+        with self._leased("retrain") as held:
+            if held and self.status().codebook.retraining is not None:
+                share = retraining.advance(self.database, self._inverted)
+                return "switched to the new codebook" if share == 1 else f"retraining: {share:.0%} quantized"
+            if held and retraining.is_due(self.database, self._inverted, self._retrain_after):
+                report = retraining.begin(self.database, self._inverted)
+                return (
+                    f"trained a codebook of {report.words:,} words"
+                    if report.kept
+                    else "kept the old codebook"
+                )
+        return None
+
+    def _catch_up_on_maintenance(self) -> None:
+        while self.maintain():
+            pass
+
+    def retrain(self, progress: Progress | None = None) -> RetrainReport:
+        """Trains a codebook on the stored descriptors and switches to it, unless it is worse."""
+        with self._leased("retrain", wait=True):
+            self._finish_generation(_ignore)
+            report = retraining.begin(self.database, self._inverted)
+            self._finish_generation(progress or _ignore)
+        return report
+
+    def _finish_generation(self, progress: Progress) -> None:
+        total = len(self)
+        while self.status().codebook.retraining is not None:
+            progress(round(retraining.advance(self.database, self._inverted) * total), total)
+            with self._leased("merge", wait=True):
+                while merging.merge_step(self.database):
+                    pass
+
+    def check(self, *, repair: bool = False, progress: Progress | None = None) -> list[str]:
+        """What is wrong with the store. With `repair`, what is still wrong once all that can be is rebuilt."""
+        if repair:
+            with self._leased("retrain", wait=True):
+                with self._leased("merge", wait=True):
+                    checking.start_over(self.database)
+                self._finish_generation(progress or _ignore)
+        with self.database.read() as txn:
+            return list(checking.problems(txn, progress or _ignore))
+
+    @contextmanager
+    def _leased(self, work: str, *, wait: bool = False) -> Iterator[bool]:
+        """Whether this caller alone may do that work. The kernel ends the lease when its holder dies."""
+        lease = FileLock(self.database.path / f"{work}.lock")
+        try:
+            lease.acquire(blocking=wait)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lease.release()

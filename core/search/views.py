@@ -1,0 +1,147 @@
+"""A query picture, and the ways of looking at it that a search goes through."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from replik.core.arrays import F32, F64, U8
+from replik.core.decoding import decode
+from replik.core.features import basis, extraction
+from replik.core.features.content import DECODED_SHARE, FEATURES, WORKING_AREA, Content
+from replik.core.features.extraction import Features
+from replik.core.results import Effort
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How to take features from a query."""
+
+    area: int  # of the working plane
+    features: int
+    probes: int  # words per feature
+    stretch: float = 1.0  # of the width against the height
+    negative: bool = False
+
+
+import os
+
+PLAIN = Lens(int(os.environ.get("X_QA", 640 * 480)), int(os.environ.get("X_QN", 800)), probes=3)
+AS_INDEXED = Lens(WORKING_AREA, FEATURES, probes=1)
+# In the order in which a thorough search tries them, until one finds a copy.
+LENSES: dict[Effort, tuple[Lens, ...]] = {
+    "fast": (PLAIN,),
+    "thorough": (
+        PLAIN,
+        replace(PLAIN, negative=True),
+        Lens(256 * 192, 250, probes=10),  # only the coarse structure survives noise, blocks and screens
+        Lens(1024 * 768, 2500, probes=3),  # a small part of the query is the copy
+        Lens(512 * 384, 500, probes=3, stretch=2.0),
+        Lens(512 * 384, 500, probes=3, stretch=0.5),
+    ),
+}
+
+
+def scaling(source: tuple[int, int], target: tuple[int, int]) -> F64:
+    """Maps pixel centres of a picture of one size onto the same picture at another."""
+    x, y = target[0] / source[0], target[1] / source[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+@dataclass(frozen=True)
+class View:
+    """The features of a picture at [0], and those of its mirror image at [1]."""
+
+    lens: Lens
+    keypoints: F32  # (2, n, 4)
+    vectors: F32  # (2, n, 64)
+    size: tuple[int, int]
+
+    @classmethod
+    def of(cls, features: Features, lens: Lens) -> "View":
+        keypoints, vectors = np.stack([features.keypoints] * 2), np.stack([features.vectors] * 2)
+        keypoints[1, :, 0] = features.width - 1 - keypoints[1, :, 0]
+        keypoints[1, :, 3] = np.pi - keypoints[1, :, 3]
+        vectors[1] *= basis.load().mirror
+        if lens.negative:
+            keypoints[:, 1:, 3] += np.pi
+            vectors[:, 1:] *= basis.load().negative
+        return cls(lens, keypoints, vectors, (features.width, features.height))
+
+    def from_original(self, size: tuple[int, int], mirrored: bool) -> F64:
+        flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1]]) if mirrored else np.eye(3)
+        return np.asarray(flip @ scaling(size, self.size), np.float64)
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """A whole upright picture, perhaps smaller than its original."""
+
+    colour: U8  # (height, width, 3)
+    original: tuple[int, int]
+
+    @cached_property
+    def grey(self) -> U8:
+        return extraction.grey(self.colour)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.colour.shape[1], self.colour.shape[0]
+
+
+class Query:
+    """Decodes and extracts only as far as the search goes."""
+
+    def __init__(self, sha256: bytes, load: Callable[[int], Pixels]) -> None:
+        """`load` gives the picture with at least so many pixels, if it has them."""
+        self.sha256 = sha256
+        self._load = load
+        self._pixels = {False: load(_decoded_area(PLAIN))}
+        self._features: dict[Lens, Features] = {}
+        self._views: dict[Lens, View] = {}
+        self.size = self._pixels[False].original
+
+    @classmethod
+    def of(cls, data: bytes) -> "Query":
+        def load(min_area: int) -> Pixels:
+            picture = decode(data, min_area)
+            return Pixels(picture.pixels, (picture.width, picture.height))
+
+        return cls(hashlib.sha256(data).digest(), load)
+
+    @classmethod
+    def of_stored(cls, content: Content) -> "Query":
+        """The stored features stand in for the plain view, and the preview for the pixels."""
+        pixels = Pixels(content.pixels(), (content.header.width, content.header.height))
+        query = cls(content.header.sha256, lambda _: pixels)
+        query._features[PLAIN] = query._features[AS_INDEXED] = content.features()
+        return query
+
+    @property
+    def blank(self) -> bool:
+        return self.features(PLAIN).blank
+
+    def pixels(self, lens: Lens) -> Pixels:
+        usual = self._pixels[False]
+        sharper = lens.area > PLAIN.area and usual.size != usual.original
+        if sharper not in self._pixels:
+            self._pixels[sharper] = self._load(_decoded_area(lens))
+        return self._pixels[sharper]
+
+    def features(self, lens: Lens) -> Features:
+        lens = replace(lens, negative=False)
+        if lens not in self._features:
+            size = extraction.size_for(lens.area, lens.stretch * self.size[0] / self.size[1])
+            self._features[lens] = extraction.extract(self.pixels(lens).grey, size, lens.features)
+        return self._features[lens]
+
+    def view(self, lens: Lens) -> View:
+        if lens not in self._views:
+            self._views[lens] = View.of(self.features(lens), lens)
+        return self._views[lens]
+
+
+def _decoded_area(lens: Lens) -> int:
+    return round(lens.area * DECODED_SHARE)

@@ -1,0 +1,153 @@
+"""Checking what is derived against the records that it derives from, and rebuilding it."""
+
+import struct
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from replik.core.arrays import U64
+from replik.core.codebook import starter
+from replik.core.codebook.tree import Codebook
+from replik.core.errors import StoreError
+from replik.core.features.content import Content
+from replik.core.store import inverted, retraining, segments
+from replik.core.store.database import Database, Transaction
+from replik.core.store.postings import CONTENT, IMAGE, Postings, quantize
+from replik.core.store.records import Generation, file_scope, number_key, slot_hash
+from replik.core.store.segments import DOCUMENTS, Segment
+from replik.core.store.tables import RecordTable
+
+_UNREADABLE = (StoreError, ValueError, KeyError, IndexError, struct.error, zipfile.BadZipFile)
+_LOOKUPS = ("hashes", "holders", "versions", "jobs", "failures")
+
+
+def _lookup_rows(txn: Transaction) -> Iterator[tuple[str, bytes, Any]]:
+    """Every row that the lookup tables should have: table, key and value."""
+    for _, entry in txn.entries.items():
+        yield "hashes", bytes.fromhex(entry.sha256), entry.content
+        yield "holders", number_key(entry.content) + slot_hash(entry.slot), entry.id
+        yield "versions", slot_hash(entry.slot) + entry.id.encode(), entry.id
+    for key, slot in txn.slots.items():
+        if slot.pending:
+            yield "jobs", file_scope(slot.source) + number_key(slot.ticket), key.hex()
+        if slot.problem:
+            yield "failures", key, True
+
+
+def _record_problems(txn: Transaction) -> Iterator[str]:
+    rows: Counter[str] = Counter()
+    wrong = set()
+    for name, key, value in _lookup_rows(txn):
+        rows[name] += 1
+        if getattr(txn, name).get(key) != value:
+            wrong.add(name)
+    rows["hashes"] = len(txn.contents)
+    wrong.update(name for name in _LOOKUPS if rows[name] != len(getattr(txn, name)))
+    sizes: Counter[bytes] = Counter()
+    for _, entry in txn.entries.items():
+        sizes[entry.collection.encode()] += 1
+        try:
+            whole = (
+                Content.unpack(txn.contents[number_key(entry.content)]).header.sha256.hex() == entry.sha256
+            )
+        except _UNREADABLE:
+            whole = False
+        if not whole:
+            yield f"the features of {entry.id} ({entry.path or entry.key}) are damaged: remove it and add it again"
+    if sizes != Counter(dict(txn.collections.items())):
+        wrong.add("collections")
+    yield from (f"the table '{name}' does not agree with the records" for name in sorted(wrong))
+
+
+def _fingerprints(postings: Postings, sums: U64) -> None:
+    """Adds to each image's sum a number that depends on every bit of its postings, in any order."""
+    details = postings.details.astype(np.uint64)
+    mixed = (postings.words.astype(np.uint64) << 32 | details[:, 1] << 16 | details[:, 2]) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
+    np.add.at(sums, postings.details[:, IMAGE], (mixed ^ mixed >> 29) + postings.signatures)
+
+
+def _segment_is_right(
+    txn: Transaction, codebook: Codebook, segment: Segment, advance: Callable[[int], None]
+) -> bool:
+    stored, documents = np.zeros(len(segment.images), np.uint64), [np.empty(0, np.int64)]
+    for words in segments.word_ranges(len(codebook), segment.size):
+        postings = segment.lists(words)
+        _fingerprints(postings, stored)
+        documents.append(segments.directory_of(postings)[:, DOCUMENTS])
+    right = np.array_equal(np.concatenate(documents), segment.directory[:-1, DOCUMENTS])
+    for start in range(0, len(stored), inverted.STEP):
+        numbers = enumerate(segment.images[start : start + inverted.STEP, CONTENT].tolist(), start)
+        views = {
+            row: (number, view) for row, number in numbers if (view := txn.contents.view(number_key(number)))
+        }
+        if views:
+            images, postings = quantize(
+                codebook, {number: Content.unpack(view) for number, view in views.values()}
+            )
+            expected = np.zeros(len(views), np.uint64)
+            _fingerprints(postings, expected)
+            right &= np.array_equal(expected, stored[list(views)]) and np.array_equal(
+                images, segment.images[list(views)]
+            )
+        advance(len(views))
+    return right
+
+
+def _posting_problems(
+    txn: Transaction, live: Generation, progress: Callable[[int, int], None]
+) -> Iterator[str]:
+    covered = 0
+
+    def advance(count: int) -> None:
+        nonlocal covered
+        covered += count
+        progress(covered, len(txn.contents))
+
+    codebook = inverted.InvertedFile().codebook(txn, live)
+    for info in live.segments:
+        try:
+            segment = Segment.open(txn, info.number)
+            right = info == inverted.describe_segment(txn, info.number, segment.images)
+            right &= _segment_is_right(txn, codebook, segment, advance)
+        except _UNREADABLE:
+            right = False
+        if not right:
+            yield f"the postings or word weights of segment {info.number} do not agree with the records"
+    if covered != len(txn.contents):
+        yield f"there are postings for {covered:,} of {len(txn.contents):,} pictures"
+
+
+def problems(txn: Transaction, progress: Callable[[int, int], None]) -> Iterator[str]:
+    try:
+        yield from _record_problems(txn)
+        yield from _posting_problems(txn, txn.manifest().live, progress)
+    except _UNREADABLE as error:
+        yield f"a record cannot be read ({error})"
+
+
+def start_over(database: Database) -> None:
+    """Rebuilds the lookup tables, and starts a generation that will have new postings for everything."""
+    with database.write() as txn:
+        for name in _LOOKUPS:
+            getattr(txn, name).clear()
+        for name, key, value in _lookup_rows(txn):
+            table: RecordTable[Any] = getattr(txn, name)
+            table.put(key, value)
+        sizes = Counter(entry.collection.encode() for _, entry in txn.entries.items())
+        for name in {*txn.collections.keys(), *sizes}:
+            txn.collections.put(name, sizes[name])
+        for key in [key for key in txn.contents.keys() if not next(txn.holders.keys(key), None)]:
+            txn.contents.delete(key)
+        manifest = txn.manifest()
+        try:
+            codebook = inverted.InvertedFile().codebook(txn, manifest.live)
+        except _UNREADABLE:
+            codebook = Codebook.unpack(starter.FILE.read_bytes())
+            manifest.live.trained_at, manifest.tried_on = None, 0
+        retraining.start_generation(txn, manifest, codebook, manifest.live.trained_at)
+        txn.publish(manifest)

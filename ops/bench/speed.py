@@ -1,0 +1,240 @@
+"""Speed through the watched folder and through Celery, as ratios to the baseline in the same run."""
+
+import multiprocessing
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import cycle
+from multiprocessing.synchronize import Barrier
+from pathlib import Path
+
+import numpy as np
+from rich import box, console
+from rich.table import Table
+from rich.text import Text
+
+from replik.core.catalog import Catalog
+from replik.core.errors import InputError, UnavailableError
+from replik.core.results import Effort
+from replik.ops.bench.accuracy import Progress, hardware
+from replik.ops.bench.cases import Recipe, find_sources
+from replik.ops.bench.edits import PAPER
+from replik.ops.bench.edits.chance import several
+from replik.ops.bench.peers import Baseline, Features, extract
+from replik.ops.bench.service import Service, wait_for
+from replik.workers.client import Client
+from replik.workers.queries import QueryOptions
+from replik.workers.settings import Settings
+from replik.workers.watcher.settling import LONG_PAST
+
+_MIN_PICTURES = 10
+_HELD_OUT_SHARE = 0.05
+_INDEXING_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for one piece of work: a picture indexed, or the median query."""
+
+    replik: float
+    baseline: float
+
+    @property
+    def ratio(self) -> float:
+        return self.baseline / self.replik
+
+
+@dataclass(frozen=True)
+class Result:
+    pictures: int
+    queries: int
+    workers: int
+    timings: dict[str, Timing]
+    rank_1: dict[str, float]  # by finder, over the first paper's five edits
+    cpu_shares: dict[str, float]  # by role, while indexing
+    baseline_method: str
+
+
+@dataclass(frozen=True)
+class _Query:
+    image: bytes
+    source: str | None  # the name of the indexed file that it was made from
+
+
+@dataclass(frozen=True)
+class _Answers:
+    seconds: float  # the median
+    rank_1: float
+
+
+@dataclass(frozen=True)
+class _Workload:
+    files: list[Path]  # in a folder of their own, named by number
+    copies: list[_Query]
+    strangers: list[_Query]
+
+
+def run(folders: Sequence[Path], base: Settings, *, queries: int, seed: int, progress: Progress) -> Result:
+    """`base` gives the number of workers and the cache. The user's own index is not touched."""
+    baseline = Baseline()  # first, so that a missing extra shows at once
+    with tempfile.TemporaryDirectory(prefix="replik-speed-") as scratch:
+        home = Path(scratch).resolve()
+        work = _prepare(folders, home / "staged", queries, seed, progress)
+        settings = Settings(
+            data=home / "data", cache=base.cache, folders=(home / "in",), workers=base.workers
+        )
+        settings.folders[0].mkdir()
+        their_indexing = _index_with_baseline(baseline, work.files, settings.workers, progress)
+
+        def ask_baseline(image: bytes) -> str | None:
+            return next((hit.name for hit in baseline.query(image)), None)
+
+        their_copies = _time_queries("Baseline, copies", ask_baseline, work.copies, progress)
+        their_strangers = _time_queries("Baseline, no copy", ask_baseline, work.strangers, progress)
+        progress("Starting the service", 0, 0)
+        with Service(settings) as service, Client(service.url) as client:
+            indexing, cpu_shares = _index_with_service(service, work.files, progress)
+            copies = _time_queries("Copies", _asker(client, "thorough"), work.copies, progress)
+            fast = _time_queries("No copy, fast", _asker(client, "fast"), work.strangers, progress)
+            thorough = _time_queries("No copy", _asker(client, "thorough"), work.strangers, progress)
+    timings = {
+        "Indexing, per picture": Timing(indexing / len(work.files), their_indexing / len(work.files)),
+        "Query, a copy exists": Timing(copies.seconds, their_copies.seconds),
+        "Query, no copy, fast": Timing(fast.seconds, their_strangers.seconds),
+        "Query, no copy, thorough": Timing(thorough.seconds, their_strangers.seconds),
+    }
+    rank_1 = {"replik": copies.rank_1, "baseline": their_copies.rank_1}
+    return Result(len(work.files), queries, settings.workers, timings, rank_1, cpu_shares, baseline.method)
+
+
+def _prepare(
+    folders: Sequence[Path], staging: Path, queries: int, seed: int, progress: Progress
+) -> _Workload:
+    found = [source.path for source in find_sources(folders)]
+    if len(found) < _MIN_PICTURES:
+        raise InputError(
+            "too_few_pictures", f"the benchmark needs {_MIN_PICTURES} different pictures or more"
+        )
+    paths = several(np.random.default_rng(seed), found, len(found))
+    cut = max(1, min(queries, round(_HELD_OUT_SHARE * len(paths))))
+    staging.mkdir()
+    files = [Path(shutil.copyfile(path, staging / f"{n}{path.suffix}")) for n, path in enumerate(paths[cut:])]
+
+    def edited(sources: Sequence[Path], indexed: bool) -> Iterator[_Query]:
+        for number, source, edit in zip(range(queries), cycle(sources), cycle(PAPER.values())):
+            progress("Editing pictures", number, queries)
+            yield _Query(Recipe(source, edit, seed + number).render(), source.name if indexed else None)
+
+    return _Workload(files, list(edited(files, True)), list(edited(paths[:cut], False)))
+
+
+def _extract_file(path: Path) -> tuple[str, Features] | None:
+    try:
+        return path.name, extract(path.read_bytes())
+    except OSError:
+        return None
+
+
+def _warm_up(sample: Path, everyone: Barrier) -> None:
+    _extract_file(sample)
+    everyone.wait()
+
+
+def _index_with_baseline(baseline: Baseline, files: list[Path], workers: int, progress: Progress) -> float:
+    """Seconds to extract in `workers` processes and to add, without start-up and training."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, spawn, _warm_up, (files[0], spawn.Barrier(workers))) as pool:
+        list(pool.map(abs, range(workers)))  # starts every process
+        started, described = time.perf_counter(), []
+        for done, each in enumerate(pool.map(_extract_file, files, chunksize=4), 1):
+            progress("Indexing with the baseline", done, len(files))
+            described += [each] if each else []
+        extracting = time.perf_counter() - started
+    progress("Training the baseline", 0, 0)
+    baseline.train([features for _, features in described])
+    started = time.perf_counter()
+    baseline.add_features(described)
+    # One thread adds them. A fair pipeline would spread that over its processes too.
+    return extracting + (time.perf_counter() - started) / workers
+
+
+def _index_with_service(
+    service: Service, files: list[Path], progress: Progress
+) -> tuple[float, dict[str, float]]:
+    """Seconds from moving the files in until all are searchable, and each role's share of processor time."""
+    settings = service.settings
+    # Or the time would hold the watcher's fixed wait for a fresh file to settle.
+    time.sleep(max(0.0, files[-1].stat().st_ctime + LONG_PAST * settings.settle - time.time()))
+    with Catalog(settings.data) as catalog:
+
+        def is_done() -> bool:
+            status = catalog.status()
+            progress("Indexing", status.images + status.failed, len(files))
+            return status.images + status.failed >= len(files)
+
+        before, started = service.cpu_seconds(), time.perf_counter()
+        os.rename(files[0].parent, settings.folders[0] / "pictures")
+        wait_for(is_done, "the pictures to be indexed", _INDEXING_SECONDS)
+        seconds, after = time.perf_counter() - started, service.cpu_seconds()
+    used: Counter[str] = Counter()
+    for name, total in after.items():
+        used[name.partition("-")[0]] += round(1000 * (total - before.get(name, 0)))
+    progress("Waiting for merges and retraining", 0, 0)
+    wait_for(lambda: _is_at_rest(service), "maintenance to end", _INDEXING_SECONDS)
+    return seconds, {role: amount / max(1, used.total()) for role, amount in used.most_common()}
+
+
+def _is_at_rest(service: Service) -> bool:
+    before = service.cpu_seconds().get("maintain", 0)
+    time.sleep(2.5)  # longer than the schedule's period
+    return service.cpu_seconds().get("maintain", 0) - before < 0.1
+
+
+def _asker(client: Client, effort: Effort) -> Callable[[bytes], str | None]:
+    def ask(image: bytes) -> str | None:
+        reply = client.query(image, QueryOptions(effort=effort))
+        if reply.error:
+            raise UnavailableError(reply.error.code, f"a query failed: {reply.error.message}")
+        return next((os.path.basename(match.path or "") for match in reply.matches), None)
+
+    return ask
+
+
+def _time_queries(
+    stage: str, ask: Callable[[bytes], str | None], queries: Sequence[_Query], progress: Progress
+) -> _Answers:
+    seconds, right = [], 0
+    for done, query in enumerate(queries):
+        progress(stage, done, len(queries))
+        started = time.perf_counter()
+        right += ask(query.image) == query.source
+        seconds.append(time.perf_counter() - started)
+    return _Answers(statistics.median(seconds), right / len(queries))
+
+
+def render(result: Result) -> console.Group:
+    table = Table("", box=box.SIMPLE_HEAD)
+    for heading in ("replik", "Baseline", "Ratio"):
+        table.add_column(heading, justify="right")
+    for label, each in result.timings.items():
+        table.add_row(
+            label, f"{1e3 * each.replik:.1f} ms", f"{1e3 * each.baseline:.1f} ms", f"{each.ratio:.1f}x"
+        )
+    table.add_row("Rank 1, the paper's five edits", *(f"{share:.1%}" for share in result.rank_1.values()))
+    shares = ", ".join(f"{role} {share:.0%}" for role, share in result.cpu_shares.items() if share >= 0.005)
+    method = (
+        f"Indexing: wall time for {result.pictures:,} pictures moved into a watched folder, with "
+        f"{result.workers} extractors; the baseline ran in as many processes. Start-up, the wait for files "
+        "to settle and the baseline's training are left out.",
+        f"Processor time while indexing: {shares}.",
+        f"Queries: the median of {result.queries}, one at a time; replik's are Celery round trips.",
+        f"Baseline: {result.baseline_method}.",
+        f"Hardware: {hardware()}.",
+    )
+    return console.Group(table, Text("\n".join(method)))

@@ -1,0 +1,125 @@
+"""Commands that add, list and remove pictures."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from replik.core.files import is_within
+from replik.core.jobs import Source
+from replik.core.results import Item
+from replik.ops.cli.common import Json, OnlyCollection, TargetCollection, open_catalog, open_index
+from replik.ops.service import presence
+from replik.ops.terminal import complain, counted, note, plain, print_json, progress_bar, say
+from replik.workers.settings import Settings
+
+commands = typer.Typer()
+
+
+def name_of(item: Item) -> str:
+    return (item.path or item.key or item.id) + (" (missing)" if item.missing else "")
+
+
+@commands.command()
+def add(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")
+    ],
+    collection: TargetCollection = None,
+) -> None:
+    """Index files and folders, and return when they are searchable.
+
+    Example: replik add ~/Pictures logo.png
+    """
+    settings = Settings.load(collection=collection)
+    with open_index(settings) as index, progress_bar("Indexing") as progress:
+        report = index.add_files(paths, collection=settings.collection, progress=progress)
+    for failure in report.failures:
+        complain(f"{failure.path}: {failure.message}")
+    failed = f", {len(report.failures):,} failed" if report.failures else ""
+    say(f"{counted(report.indexed, 'picture')} indexed{failed}.")
+    raise typer.Exit(bool(report.failures))
+
+
+@commands.command("list")
+def list_pictures(collection: OnlyCollection = None, as_json: Json = False) -> None:
+    """List the indexed pictures, oldest first.
+
+    Example: replik list --collection scans
+    """
+    with open_catalog(Settings.load()) as catalog:
+        for entry in catalog.entries(collection):
+            if as_json:
+                print_json(entry)
+            else:
+                size = f"{entry.width} x {entry.height}"
+                say(plain(entry.id, "dim"), f"  {entry.collection}  {size:>13}  {name_of(entry)}")
+
+
+@commands.command()
+def remove(
+    targets: Annotated[list[str], typer.Argument(metavar="TARGET...", help="Ids, keys, files or folders.")],
+    collection: OnlyCollection = None,
+) -> None:
+    """Remove pictures from the index. Their files are left alone.
+
+    A watched file stays out until it changes, or until `replik add` names it.
+
+    Example: replik remove ~/Pictures/private
+    """
+    total, unmatched = 0, False
+    with open_catalog(Settings.load()) as catalog:
+        for target in targets:
+            removed = catalog.remove(target, collection=collection)
+            for path in (os.path.abspath(target), os.path.realpath(target)):
+                removed = removed or catalog.remove(path, collection=collection)
+            if not removed:
+                complain(f"{target}: nothing is indexed under this id, key or path")
+                unmatched = True
+            total += len(removed)
+    say(f"{counted(total, 'picture')} removed.")
+    raise typer.Exit(unmatched)
+
+
+@commands.command()
+def failures(
+    retry: Annotated[bool, typer.Option("--retry", help="Try them all again first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the files that could not be indexed, and why.
+
+    Example: replik failures --retry
+    """
+    settings = Settings.load()
+    if retry:
+        _retry(settings)
+    with open_catalog(settings) as catalog:
+        for failure in catalog.failures():
+            if as_json:
+                print_json(failure)
+            else:
+                gone = " (missing)" if failure.missing else ""
+                say(f"{failure.path}{gone}: {failure.message} ", plain(f"[{failure.code}]", "dim"))
+
+
+def _retry(settings: Settings) -> None:
+    """Leaves to the service what it watches, since a file may crash its reader. Reads the rest here."""
+    service = presence.find(settings.data)
+    watched = service.folders if service else []
+    unwatched: dict[str, list[str]] = {}
+    handed_over = 0
+    with open_catalog(settings) as catalog:
+        for failure in [each for each in catalog.failures() if not each.missing]:
+            if failure.origin or any(is_within(failure.path, root) for root in watched):
+                handed_over += 1
+            elif os.path.exists(failure.path):
+                unwatched.setdefault(failure.collection, []).append(failure.path)
+            else:  # no watcher will ever report it, so its job would wait for ever
+                catalog.observe(Source(failure.collection), gone=[failure.path])
+        catalog.retry_failures()
+    for collection, paths in unwatched.items():
+        with open_index(settings) as index, progress_bar("Trying again") as progress:
+            index.add_files(paths, collection=collection, progress=progress)
+    here = sum(map(len, unwatched.values()))
+    note(f"{counted(here, 'file')} tried again, {handed_over:,} handed to the service.")

@@ -1,0 +1,196 @@
+"""Commands that look for replicas."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from replik import core
+from replik.core import files
+from replik.core.errors import InputError, ReplikError, UnavailableError
+from replik.core.results import Comparison, Effort, Match, Ranking, Reply
+from replik.ops.cli.collection import name_of
+from replik.ops.cli.common import Json, load_kernels, open_index
+from replik.ops.service import presence
+from replik.ops.terminal import complain, note, plain, print_json, progress_bar, say
+from replik.workers.queries import DEFAULT_LIMIT, MAX_LIMIT, Method, QueryOptions, answer, refusal
+from replik.workers.settings import Settings
+
+if TYPE_CHECKING:
+    from replik.core import Index
+    from replik.workers.client import Client
+
+commands = typer.Typer()
+
+_MAX_SENT_BYTES = 16 << 20  # for a larger file, loading the kernels here costs less than the message
+_PATIENCE_SECONDS = 20
+_VERDICT_STYLES = {"exact": "bold green", "replica": "green", "related": "yellow"}
+
+
+class _Searcher(ExitStack):
+    """Asks the running service, whose kernels are loaded already. Without one it opens the index itself."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._client: Client | None = None
+        if service := presence.find(settings.data):
+            from replik.workers import client
+
+            self._client = self.enter_context(client.Client(service.broker, timeout=_PATIENCE_SECONDS))
+
+    @cached_property
+    def _index(self) -> "Index":
+        index = self.enter_context(open_index(self._settings))
+        if not len(index):
+            note(f"The index in {self._settings.data} is empty.")
+        return index
+
+    def ask(self, path: str, options: QueryOptions) -> Reply | Ranking:
+        try:
+            image, _ = files.read(path)
+            return self._ask_service(image, options) or answer(self._index, image, options)
+        except ReplikError as error:
+            return refusal(error, options.name)
+
+    def _ask_service(self, image: bytes, options: QueryOptions) -> Reply | Ranking | None:
+        if self._client and len(image) <= _MAX_SENT_BYTES:
+            try:
+                return self._client.query(image, options)
+            except UnavailableError as error:
+                if error.code == "worker_lost":  # the picture might do the same to this process
+                    raise
+                note(f"Searching without the service: {error.message}")
+                self._client = None
+        return None
+
+
+def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
+    """The files to ask about, and a refusal for each folder that cannot be listed."""
+    for path in map(os.fspath, paths):
+        if not os.path.isdir(path):
+            yield path
+            continue
+        errors: dict[str, OSError] = {}
+        found = files.walk(path, excluded=settings.own_folders, on_error=errors.__setitem__)
+        yield from sorted(sighting.path for sighting in found)
+        yield from (refusal(files.unreadable(error), folder) for folder, error in errors.items())
+
+
+@commands.command()
+def query(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
+    ],
+    as_json: Json = False,
+    limit: Annotated[
+        int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Matches at most.")
+    ] = DEFAULT_LIMIT,
+    effort: Annotated[
+        Effort | None, typer.Option(help="thorough, the default, searches harder when it finds no copy.")
+    ] = None,
+    method: Annotated[
+        Method, typer.Option(help="paper ranks by visual words, with no verdict.")
+    ] = "verified",
+    related: Annotated[bool, typer.Option("--related", help="Also list what only shares a part.")] = False,
+    collections: Annotated[
+        list[str] | None, typer.Option("--collection", metavar="NAME", help="Search only here. Repeatable.")
+    ] = None,
+) -> None:
+    """Find the replicas of each picture, best first.
+
+    Example: replik query suspicious-ad.jpg
+    """
+    from msgspec.structs import replace
+
+    options = QueryOptions(
+        limit=limit, effort=effort, method=method, related=related, collections=collections or None
+    )
+    options.check()
+    settings, failed = Settings.load(), False
+    wanted = list(_expand(paths, settings))
+    if not wanted:
+        note("There are no files to ask about.")
+    with _Searcher(settings) as searcher, progress_bar("Searching") as progress:
+        for done, each in enumerate(wanted):
+            progress(done, len(wanted))
+            reply = searcher.ask(each, replace(options, name=each)) if isinstance(each, str) else each
+            failed |= reply.status == "error"
+            (print_json if as_json else _show)(reply)
+    raise typer.Exit(failed)
+
+
+def _show(reply: Reply | Ranking) -> None:
+    if reply.error:
+        complain(f"{reply.query}: {reply.error.message}")
+        return
+    nothing = ": no copy, and it has too few features to search by" if reply.blank else ": no copy"
+    say(plain(reply.query, "bold"), "" if reply.matches else nothing)
+    for match in reply.matches:
+        if isinstance(match, Match):
+            _show_comparison(match, f"  {name_of(match)}", indent="  ")
+        else:
+            say(f"  {match.score:6.3f}  {name_of(match)}")
+    if reply.truncated:
+        say(plain("  There are more: raise --limit.", "dim"))
+
+
+def _show_comparison(found: Comparison, name: str = "", indent: str = "") -> None:
+    facts = [f"{found.query_overlap:.0%} of the query shows {found.match_overlap:.0%} of it"]
+    facts += filter(None, ["mirrored" if found.mirrored else None, found.reason])
+    details = "" if found.verdict == "exact" else f"  ({'; '.join(facts)})"
+    verdict = plain(f"{found.verdict:<7}", _VERDICT_STYLES[found.verdict])
+    say(indent, verdict, f" {found.score:.2f}{name}", plain(details, "dim"))
+
+
+@commands.command()
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="A", readable=False, help="The query.")],
+    second: Annotated[Path, typer.Argument(metavar="B", readable=False, help="The picture it may copy.")],
+    as_json: Json = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Save both side by side, with the shared part outlined."),
+    ] = None,
+) -> None:
+    """Say whether two pictures are replicas, with no index.
+
+    Example: replik compare ad.jpg harbour.jpg --output pair.png
+    """
+    if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise InputError("bad_request", "the name after --output must end in .png, .jpg or .webp")
+    if output and output.resolve() in (first.resolve(), second.resolve()):
+        raise InputError("bad_request", "--output would overwrite one of the two pictures")
+    load_kernels(Settings.load())
+    try:
+        pictures = _checked(first), _checked(second)
+    except InputError as error:
+        if not as_json:
+            raise
+        print_json({"status": "error", "error": refusal(error).error, "comparison": None})
+        raise typer.Exit(1) from error
+    found = core.compare(*pictures)
+    if as_json:
+        print_json({"status": "ok", "error": None, "comparison": found})
+    elif found:
+        _show_comparison(found)
+    else:
+        say("They are not replicas.")
+    if output:
+        core.side_by_side(*pictures, found).save(output)
+
+
+def _checked(path: Path) -> bytes:
+    """The file's bytes. Decoding them at a token size lets an error name which of the two is at fault."""
+    from replik.core.decoding import decode
+
+    try:
+        data, _ = files.read(os.fspath(path))
+        decode(data, 1)
+    except InputError as error:
+        raise InputError(error.code, f"{path}: {error.message}") from error
+    return data

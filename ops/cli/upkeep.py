@@ -1,0 +1,83 @@
+"""Commands that look after the store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from replik.core.errors import UnavailableError
+from replik.ops.cli.common import open_catalog, open_index
+from replik.ops.service import presence
+from replik.ops.terminal import counted, progress_bar, say
+from replik.workers.settings import Settings
+
+commands = typer.Typer()
+
+
+@commands.command()
+def retrain() -> None:
+    """Train the codebook on the indexed pictures now. Queries go on meanwhile.
+
+    The service does this by itself as the collection grows.
+
+    Example: replik retrain
+    """
+    with open_index(Settings.load()) as index, progress_bar("Retraining") as progress:
+        report = index.retrain(progress=progress)
+    change = f"imbalance {report.imbalance_before:.2f} before, {report.imbalance_after:.2f} after"
+    if report.kept:
+        say(f"Switched to a new codebook of {report.words:,} words ({change}).")
+    else:
+        say(f"The codebook stays, because a new one was no better ({change}).")
+
+
+@commands.command()
+def check(
+    repair: Annotated[bool, typer.Option("--repair", help="Rebuild what can be derived again.")] = False,
+) -> None:
+    """Verify the postings against the stored pictures.
+
+    Example: replik check --repair
+    """
+    with open_index(Settings.load()) as index, progress_bar("Checking") as progress:
+        found = index.check(progress=progress)
+        left = index.check(repair=True, progress=progress) if repair and found else found
+    for problem in found:
+        say(problem)
+    if not found:
+        say("No damage found.")
+    elif not repair:
+        say(f"{counted(len(found), 'problem')} found. Try `replik check --repair`.")
+    else:
+        say(f"{counted(len(left), 'problem')} beyond repair: restore a backup." if left else "Repaired.")
+    raise typer.Exit(bool(left))
+
+
+@commands.command()
+def backup(target: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+    """Copy the index as of one moment. The service may keep running.
+
+    Example: replik backup /mnt/backups/replik-monday
+    """
+    from replik.core.store import backups
+
+    with open_catalog(Settings.load()) as catalog, progress_bar("Copying"):
+        backups.backup(catalog, target)
+    say(f"Backed up to {target}.")
+
+
+@commands.command()
+def restore(source: Annotated[Path, typer.Argument(exists=True, help="What `replik backup` wrote.")]) -> None:
+    """Put a backup into the data folder. The service must be stopped.
+
+    Example: replik restore /mnt/backups/replik-monday
+    """
+    from replik.core.store import backups
+
+    settings = Settings.load()
+    if presence.find(settings.data):
+        raise UnavailableError("already_running", f"stop the service that runs on {settings.data} first")
+    with progress_bar("Copying"):
+        backups.restore(source, settings.data)
+    with open_catalog(settings) as catalog:
+        say(f"Restored {counted(len(catalog), 'picture')} into {settings.data}.")

@@ -1,0 +1,1 @@
+"""`replik up`: the supervisor, and the processes that it keeps alive."""

@@ -1,0 +1,87 @@
+"""The running account of a service: a few lines on the terminal, and everything in a log file."""
+
+import logging
+import time
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from typing import Self
+
+from rich.console import Console
+from rich.progress import TaskID
+
+from replik.core.results import StoreStatus
+from replik.ops.terminal import counted, plain, progress_display
+from replik.workers import logs
+from replik.workers.address import without_password
+from replik.workers.settings import Settings
+
+LOG_FILE = "service.log"
+
+_LOG_BYTES = 5 << 20
+_BUSY_LINE_SECONDS = 10
+
+
+class _LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """A full disk costs log lines, and nothing else."""
+
+
+class Account:
+    def __init__(self, settings: Settings, console: Console) -> None:
+        self._broker, self._console = settings.broker, console
+        self._file = _LogFile(settings.data / LOG_FILE, "a", _LOG_BYTES, 1, "utf-8", delay=True)
+        self._file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        self._progress = progress_display(console)
+        self._bar: TaskID | None = None
+        self._counts: tuple[int, int, int] | None = None
+        self._counted_at = 0.0
+        self._done_before = 0
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._progress.stop()
+            self._file.close()
+
+    def say(self, text: str) -> None:
+        line = self._record(text)
+        with suppress(OSError):  # a terminal or pipe that has closed must not take the service with it
+            self._console.print(plain(time.strftime("%H:%M:%S "), "dim") + plain(line), soft_wrap=True)
+
+    def relay(self, part: str, line: str) -> None:
+        """Takes a line of a part's output. Only what the part marked as meant for people is shown."""
+        if line.startswith(logs.MARK):
+            self.say(f"{part}: {line.removeprefix(logs.MARK)}")
+        else:
+            self._record(f"{part}: {line}")
+
+    def _record(self, text: str) -> str:
+        line = logs.printable(without_password(text, self._broker))
+        self._file.handle(logging.makeLogRecord({"msg": line}))
+        return line
+
+    def count(self, status: StoreStatus) -> None:
+        """Shows a bar while files wait, and a line when the numbers come to rest."""
+        self._show_bar(status.images + status.failed, status.pending)
+        counts, now = (status.images, status.pending, status.failed), time.monotonic()
+        quiet = status.pending and (self._console.is_terminal or now < self._counted_at + _BUSY_LINE_SECONDS)
+        if counts != self._counts and not quiet:
+            self._counts, self._counted_at = counts, now
+            waiting = f", {status.pending:,} waiting" if status.pending else ""
+            failed = f", {status.failed:,} failed (see `replik failures`)" if status.failed else ""
+            self.say(f"{counted(status.images, 'picture')} searchable{waiting}{failed}")
+
+    def _show_bar(self, done: int, pending: int) -> None:
+        if pending:
+            if self._bar is None:
+                self._bar = self._progress.add_task("Indexing")
+            since = max(0, done - self._done_before)
+            self._progress.update(self._bar, completed=since, total=since + pending)
+            return
+        self._done_before = done
+        if self._bar is not None:
+            self._progress.remove_task(self._bar)
+            self._bar = None

@@ -1,0 +1,60 @@
+"""Whether a service runs on a data folder, and where to reach it."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from replik.core.errors import UnavailableError
+
+_LOCK_FILE = "service.lock"
+_PATIENCE_SECONDS = 2  # for the parts of a service that was just killed to go
+
+
+@dataclass(frozen=True)
+class Presence:
+    pid: int
+    folders: list[str]
+    broker: str = field(repr=False)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def claim(data: Path, presence: Presence) -> Iterator[int]:
+    """Holds the data folder's lock. The kernel frees it when the last holder of the descriptor dies."""
+    descriptor = os.open(data / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                holder = f" (process {other.pid})" if (other := find(data)) else ""
+                raise UnavailableError(
+                    "already_running",
+                    f"a service already runs on {data}{holder}: stop it, or choose another REPLIK_DATA",
+                )
+            time.sleep(0.05)
+        # Written over the old record, so that a restart needs no free disk space.
+        os.ftruncate(descriptor, os.pwrite(descriptor, json.dumps(asdict(presence)).encode(), 0))
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def find(data: Path) -> Presence | None:
+    """The running service, if there is one."""
+    try:
+        with (data / _LOCK_FILE).open("rb") as file:
+            return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else Presence(**json.load(file))
+    except (FileNotFoundError, ValueError):  # or caught in the moment between locking and writing
+        return None

@@ -1,0 +1,64 @@
+"""A Celery app for one Redis server, configured alike in workers, watchers and clients."""
+
+from functools import cached_property
+from typing import Any
+
+from celery import Celery
+from kombu import Connection
+from kombu.exceptions import KombuError
+from redis import Redis, RedisError
+
+from replik.core.errors import InputError
+from replik.workers.queues import QUEUE_OF
+
+BROKER_ERRORS = (RedisError, KombuError, OSError)
+VISIBILITY_SECONDS = 120
+
+_SCHEMES = ("redis://", "rediss://", "redis+socket://")
+_SOCKET_SECONDS = 30
+_CONFIGURATION = {
+    "accept_content": ["json"],
+    "broker_channel_error_retry": True,  # a server with a full disk refuses writes for a while
+    "broker_connection_max_retries": None,
+    "broker_connection_retry_on_startup": True,
+    "broker_transport_options": {
+        "socket_keepalive": True,
+        "socket_timeout": _SOCKET_SECONDS,
+        "unacked_mutex_expire": 30,
+        "unacked_restore_interval": 5,
+        "unacked_restore_throttle": 1,
+        "visibility_timeout": VISIBILITY_SECONDS,
+    },
+    "redis_socket_connect_timeout": 5,
+    "redis_socket_timeout": _SOCKET_SECONDS,
+    "result_backend_transport_options": {"retry_policy": {"max_retries": 3}},
+    "result_expires": 600,
+    "task_routes": {task: {"queue": queue} for task, queue in QUEUE_OF.items()},
+}
+
+
+class Broker(Celery):
+    """Keeps to its own URL. A plain app would prefer CELERY_BROKER_URL, which names the caller's broker."""
+
+    def __init__(self, url: str) -> None:
+        if not url.startswith(_SCHEMES):
+            raise InputError("bad_setting", f"the broker's URL must start with one of {', '.join(_SCHEMES)}")
+        super().__init__("replik", broker=url, backend=url, set_as_current=False)
+        self._url = self.backend_cls = url
+        self.conf.update(_CONFIGURATION)
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Connection:
+        return super().connection_for_read(url or self._url, **options)
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Connection:
+        return super().connection_for_write(url or self._url, **options)
+
+    @cached_property
+    def redis(self) -> Redis:
+        """A plain client of the same server. Threads may share it, and it survives a fork."""
+        client: Redis = self.backend.client  # type: ignore[attr-defined]
+        return client
+
+    def post(self, task: str, *arguments: str) -> None:
+        """Sends a task whose result nobody fetches from Celery."""
+        self.send_task(task, arguments, ignore_result=True)

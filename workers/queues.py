@@ -1,0 +1,38 @@
+"""The names of queues and tasks, which callers outside this package rely on."""
+
+QUERY_QUEUE = "replik.query"
+WRITE_QUEUE = "replik.write"  # served in turn with queries, so that a flood of adds cannot bury one
+EXTRACT_QUEUE = "replik.extract"
+INDEX_QUEUE = "replik.index"
+MAINTAIN_QUEUE = "replik.maintain"
+
+QUERY = "replik.query"
+COMPARE = "replik.compare"
+STATUS = "replik.status"
+TICKET = "replik.ticket"
+ADD = "replik.add"
+REMOVE = "replik.remove"
+EXTRACT = "replik.extract"
+COMMIT = "replik.commit"
+LEDGER = "replik.ledger"
+MAINTAIN = "replik.maintain"
+
+QUEUE_OF = {
+    QUERY: QUERY_QUEUE,
+    COMPARE: QUERY_QUEUE,
+    STATUS: QUERY_QUEUE,
+    TICKET: QUERY_QUEUE,
+    ADD: WRITE_QUEUE,
+    REMOVE: WRITE_QUEUE,
+    EXTRACT: EXTRACT_QUEUE,
+    COMMIT: INDEX_QUEUE,
+    LEDGER: INDEX_QUEUE,
+    MAINTAIN: MAINTAIN_QUEUE,
+}
+
+ROLES = {
+    "extract": (EXTRACT_QUEUE,),
+    "index": (INDEX_QUEUE,),
+    "query": (QUERY_QUEUE, WRITE_QUEUE),
+    "maintain": (MAINTAIN_QUEUE,),
+}

@@ -1,0 +1,1 @@
+"""The Celery tasks. Each is a thin call into the core."""

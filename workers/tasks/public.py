@@ -1,0 +1,138 @@
+"""The tasks for other services, as docs/tasks.md describes them. None of them takes a path to read."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import msgspec
+from celery import Task
+
+from replik import core
+from replik.core.errors import InputError, ReplikError, UnavailableError
+from replik.core.results import DEFAULT_COLLECTION
+from replik.workers import queues
+from replik.workers.app import app, open_index
+from replik.workers.connection import VISIBILITY_SECONDS
+from replik.workers.queries import QueryOptions, answer, refusal
+
+_Request = TypeVar("_Request")
+_log = logging.getLogger(__name__)
+_TICKET_SECONDS = 30 * VISIBILITY_SECONDS
+_TASK_OPTIONS: dict[str, Any] = {
+    "time_limit": VISIBILITY_SECONDS - 20,
+    # One more try after a worker's death, and no more: the picture may be what killed it.
+    "reject_on_worker_lost": True,
+    "retry_on_worker_lost": True,
+    "max_retries": 1,
+    "default_retry_delay": 0,
+}
+
+
+class _Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A task's keyword arguments. Fields of type `bytes` arrive as base64 text."""
+
+
+class _Query(QueryOptions, frozen=True, kw_only=True):
+    image: bytes
+
+
+class _Compare(_Arguments, frozen=True, kw_only=True):
+    image: bytes
+    other: bytes
+
+
+class _Add(_Arguments, frozen=True, kw_only=True):
+    image: bytes
+    key: str | None = None
+    collection: str = DEFAULT_COLLECTION
+    metadata: dict[str, Any] | None = None
+    replace: bool = False
+    ticket: int | None = None
+
+
+class _Remove(_Arguments, frozen=True, kw_only=True):
+    target: str
+    collection: str | None = None
+    ticket: int | None = None
+
+
+def _public_task(name: str, kind: type[_Request]) -> Callable[[Callable[[_Request, str], object]], None]:
+    """Registers a task that checks its arguments, and turns every error into a reply."""
+
+    def register(work: Callable[[_Request, str], object]) -> None:
+        @app.task(name=name, bind=True, **_TASK_OPTIONS)
+        def run(task: "Task[Any, Any]", /, *positional: object, **given: object) -> dict[str, Any]:
+            try:
+                reply = work(_parse(kind, positional, given), str(task.request.id))
+            except ReplikError as error:
+                return _refused(name, error, given)
+            except Exception as error:  # an uncaught MemoryError would end the whole worker
+                _log.exception("%s failed: %r", name, error)
+                return _refused(name, UnavailableError("internal_error", repr(error)), given)
+            return {"status": "ok", "error": None, **msgspec.to_builtins(reply)}
+
+    return register
+
+
+def _parse(kind: type[_Request], positional: tuple[object, ...], given: dict[str, object]) -> _Request:
+    if positional:
+        raise InputError("bad_request", "pass the arguments by name, in kwargs")
+    # Many base64 encoders wrap their lines.
+    pictures = {name: given[name] for name in ("image", "other") if name in given}
+    unwrapped = {name: "".join(text.split()) for name, text in pictures.items() if isinstance(text, str)}
+    try:
+        return msgspec.convert(given | unwrapped, kind)
+    except ValueError as error:
+        raise InputError("bad_request", f"the arguments are wrong: {error}") from error
+
+
+def _refused(task: str, error: ReplikError, given: dict[str, object]) -> dict[str, Any]:
+    name = given.get("name")
+    reply: dict[str, Any] = msgspec.to_builtins(refusal(error, name if isinstance(name, str) else None))
+    return reply if task == queues.QUERY else {"status": reply["status"], "error": reply["error"]}
+
+
+def _ticket_of(task_id: str) -> int:
+    """The ticket drawn at a message's first delivery, so that a repeat of it undoes nothing newer."""
+    ticket = open_index().ticket()
+    earlier = app.redis.set(f"replik:ticket:{task_id}", ticket, nx=True, get=True, ex=_TICKET_SECONDS)
+    return int(cast("bytes | None", earlier) or ticket)
+
+
+@_public_task(queues.QUERY, _Query)
+def _query(request: _Query, _: str) -> object:
+    return answer(open_index(), request.image, request)
+
+
+@_public_task(queues.COMPARE, _Compare)
+def _compare(request: _Compare, _: str) -> object:
+    return {"comparison": core.compare(request.image, request.other)}
+
+
+@_public_task(queues.STATUS, _Arguments)
+def _status(_: _Arguments, __: str) -> object:
+    return open_index().status()
+
+
+@_public_task(queues.TICKET, _Arguments)
+def _ticket(_: _Arguments, __: str) -> object:
+    return {"ticket": open_index().ticket()}
+
+
+@_public_task(queues.ADD, _Add)
+def _add(request: _Add, task_id: str) -> object:
+    entry = open_index().add(
+        request.image,
+        key=request.key,
+        collection=request.collection,
+        metadata=request.metadata,
+        replace=request.replace,
+        ticket=request.ticket or _ticket_of(task_id),
+    )
+    return {"entry": entry}
+
+
+@_public_task(queues.REMOVE, _Remove)
+def _remove(request: _Remove, task_id: str) -> object:
+    ticket = request.ticket or _ticket_of(task_id)
+    return {"removed": open_index().remove(request.target, collection=request.collection, ticket=ticket)}

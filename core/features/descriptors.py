@@ -73,10 +73,10 @@ def _sample(plane: F32, x: float, y: float, step: float, angle: float, grid: F32
 
 
 @kernel
-def _gradients(work: F32, side: int) -> None:
+def gradients(work: F32, width: int, height: int) -> None:
     """Magnitudes into work[1] and directions, in turns from 0 to 1, into work[2]. The rim gets junk."""
-    stride = side + 2
-    for above in range(stride * side):
+    stride = width + 2
+    for above in range(stride * height):
         i = uint64(above + stride)
         du = work[0, i + uint64(1)] - work[0, i - uint64(1)]
         dv = work[0, i + uint64(stride)] - work[0, above]
@@ -124,7 +124,7 @@ def orient(levels: F32, points: F32) -> tuple[I64, F32]:
     for point in range(len(points)):
         x, y, sigma, level = points[point]
         _sample(levels[int(level)], x, y, sigma * _ORIENTATION_STEP, 0.0, _ORIENTATION_GRID, work)
-        _gradients(work, _ORIENTATION_SIDE)
+        gradients(work, _ORIENTATION_SIDE, _ORIENTATION_SIDE)
         _orientation_histogram(work, raw, smooth)
         best = second = 0
         best_height = second_height = float32(0)
@@ -183,6 +183,12 @@ def _normalize(descriptor: F32) -> None:
 
 
 @kernel
+def normalize_all(descriptors: F32) -> None:
+    for row in range(len(descriptors)):
+        _normalize(descriptors[row])
+
+
+@kernel
 def describe(levels: F32, points: F32, angles: F32) -> F32:
     """(n, 128), laid out as [cell across the angle][cell along it][direction]. Points as for `orient`."""
     descriptors = np.empty((len(points), LENGTH), np.float32)
@@ -192,7 +198,7 @@ def describe(levels: F32, points: F32, angles: F32) -> F32:
     for point in range(len(points)):
         x, y, sigma, level = points[point]
         _sample(levels[int(level)], x, y, sigma * STEP, float(angles[point]), _GRID, work)
-        _gradients(work, SIDE)
+        gradients(work, SIDE, SIDE)
         _pool(work, binned, rows, descriptors[point])
         _normalize(descriptors[point])
     return descriptors

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from replik.core import adding, files, ingest
 from replik.core.adding import AddReport
@@ -19,9 +18,10 @@ from replik.core.results import DEFAULT_COLLECTION, Effort, Entry, Failure, Rank
 from replik.core.search.paper import Bags
 from replik.core.search.replicas import ReplicaSearch, Scope
 from replik.core.search.views import AS_INDEXED, LENSES, Query
-from replik.core.store import checking, entries, keyed, ledger, merging, retraining
+from replik.core.store import checking, entries, keyed, ledger, retraining
 from replik.core.store.database import Transaction
 from replik.core.store.inverted import InvertedFile
+from replik.core.store.maintenance import Maintenance
 from replik.core.store.records import file_scope, number_key, slot_key
 from replik.core.store.retraining import RetrainReport
 
@@ -30,8 +30,6 @@ Progress = Callable[[int, int], None]  # called with the steps done and the step
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 10_000
-# A commit merges up to this many images at once, which takes some 30 ms. `maintain` does the rest.
-_QUICK_MERGE = 1024
 
 
 def bytes_of(image: Image) -> bytes:
@@ -47,8 +45,8 @@ class Index(Catalog):
 
     def __init__(self, folder: str | os.PathLike[str], *, retrain_after: int = retraining.FIRST_AT) -> None:
         super().__init__(folder)
-        self._retrain_after = retrain_after
         self._inverted = InvertedFile()
+        self._maintenance = Maintenance(self.database, self._inverted, retrain_after)
         self._bags: tuple[int, Bags] | None = None  # with the commit that they are of
 
     def add(
@@ -147,10 +145,7 @@ class Index(Catalog):
             manifest = txn.manifest()
             self._inverted.catch_up(txn, manifest.live)
             txn.publish(manifest)
-        if merging.choose(manifest.live.segments, _QUICK_MERGE):
-            with self._leased("merge") as held:
-                if held:
-                    merging.merge_step(self.database, _QUICK_MERGE)
+        self._maintenance.after_commit(manifest)
 
     def query(
         self,
@@ -206,21 +201,7 @@ class Index(Catalog):
 
     def maintain(self) -> str | None:
         """Does one bounded step of merging or retraining, and says which. None if there is none to do."""
-        with self._leased("merge") as held:
-            if held and (merged := merging.merge_step(self.database)):
-                return merged
-        with self._leased("retrain") as held:
-            if held and self.status().codebook.retraining is not None:
-                share = retraining.advance(self.database, self._inverted)
-                return "switched to the new codebook" if share == 1 else f"retraining: {share:.0%} quantized"
-            if held and retraining.is_due(self.database, self._inverted, self._retrain_after):
-                report = retraining.begin(self.database, self._inverted)
-                return (
-                    f"trained a codebook of {report.words:,} words"
-                    if report.kept
-                    else "kept the old codebook"
-                )
-        return None
+        return self._maintenance.step()
 
     def _catch_up_on_maintenance(self) -> None:
         while self.maintain():
@@ -228,40 +209,11 @@ class Index(Catalog):
 
     def retrain(self, progress: Progress | None = None) -> RetrainReport:
         """Trains a codebook on the stored descriptors and switches to it, unless it is worse."""
-        with self._leased("retrain", wait=True):
-            self._finish_generation(_ignore)
-            report = retraining.begin(self.database, self._inverted)
-            self._finish_generation(progress or _ignore)
-        return report
-
-    def _finish_generation(self, progress: Progress) -> None:
-        total = len(self)
-        while self.status().codebook.retraining is not None:
-            progress(round(retraining.advance(self.database, self._inverted) * total), total)
-            with self._leased("merge", wait=True):
-                while merging.merge_step(self.database):
-                    pass
+        return self._maintenance.retrain(progress or _ignore)
 
     def check(self, *, repair: bool = False, progress: Progress | None = None) -> list[str]:
-        """What is wrong with the store. With `repair`, what is still wrong once all that can be is rebuilt."""
+        """What is wrong with the store. With `repair`, what is still wrong after rebuilding all it can."""
         if repair:
-            with self._leased("retrain", wait=True):
-                with self._leased("merge", wait=True):
-                    checking.start_over(self.database)
-                self._finish_generation(progress or _ignore)
+            self._maintenance.repair(progress or _ignore)
         with self.database.read() as txn:
             return list(checking.problems(txn, progress or _ignore))
-
-    @contextmanager
-    def _leased(self, work: str, *, wait: bool = False) -> Iterator[bool]:
-        """Whether this caller alone may do that work. The kernel ends the lease when its holder dies."""
-        lease = FileLock(self.database.path / f"{work}.lock")
-        try:
-            lease.acquire(blocking=wait)
-        except Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lease.release()

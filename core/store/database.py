@@ -85,7 +85,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._explained():
+        with self.explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.mkdir(mode=0o700, exist_ok=True)
             self.environment = lmdb.open(
@@ -124,27 +124,27 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._explained(), self.environment.begin(buffers=True) as transaction:
+        with self.explained(), self.environment.begin(buffers=True) as transaction:
             yield Transaction(transaction, self._databases)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """All of it is on disk when the block ends, or none of it."""
-        with self._explained():
+        with self.explained():
             # A reader that was killed pins its snapshot, and with it every page freed since.
             self.environment.reader_check()
             with self.environment.begin(write=True, buffers=True) as transaction:
                 yield Transaction(transaction, self._databases)
 
     def copy_to(self, folder: Path) -> None:
-        with self._explained():
+        with self.explained():
             self.environment.copy(os.fspath(folder), compact=True)
 
     def size(self) -> int:
         return (self.path / "data.mdb").stat().st_size
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except _DAMAGE as error:

@@ -38,11 +38,11 @@ def _generations(manifest: Manifest) -> list[Generation]:
     return [manifest.live, manifest.next] if manifest.next else [manifest.live]
 
 
-def merge_step(database: Database, max_images: int = MAX_IMAGES) -> str | None:
+def merge_step(database: Database, max_images: int = MAX_IMAGES, *, newest_only: bool = False) -> str | None:
     """Does one piece of due work and says what it was. The caller holds the merge lock."""
     with database.read() as snapshot:
         generations = _generations(snapshot.manifest())
-        for generation in generations:
+        for generation in generations[-1:] if newest_only else generations:
             if run := choose(generation.segments, max_images):
                 merge(database, snapshot, generation, run)
                 return f"merged {len(run)} segments"

@@ -30,9 +30,11 @@ def counted(count: int, noun: str) -> str:
 
 def say(*pieces: str | Text, to: Console = out) -> None:
     """Prints one line, which is never wrapped: paths must stay whole for grep and for copying."""
-    to.print(
-        Text.assemble(*(each if isinstance(each, Text) else plain(each) for each in pieces)), soft_wrap=True
-    )
+    line = Text.assemble(*(each if isinstance(each, Text) else plain(each) for each in pieces))
+    if to.is_terminal:
+        to.print(line, soft_wrap=True)
+    else:  # many times faster, for a list of a million
+        print(line.plain, file=to.file)
 
 
 def note(text: str) -> None:
@@ -47,7 +49,7 @@ def print_json(record: object) -> None:
     print(json.dumps(msgspec.to_builtins(record)), flush=True)
 
 
-def progress_display(console: Console = notes) -> "Progress":
+def progress_display(console: Console = notes, *, shown: bool = True) -> "Progress":
     """Bars that show only on a terminal, and vanish when done."""
     from rich import progress
 
@@ -59,21 +61,23 @@ def progress_display(console: Console = notes) -> "Progress":
         console=console,
         transient=True,
         refresh_per_second=4,
-        redirect_stdout=out.is_terminal,
-        disable=not console.is_terminal,
+        redirect_stdout=False,
+        disable=not (shown and console.is_terminal),
     )
 
 
 @contextmanager
-def stages() -> Iterator[Callable[[str, int, int], None]]:
+def stages(*, shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """A bar, and the function that tells it a stage's name, its steps done and its steps in all."""
-    with progress_display() as display:
+    with progress_display(shown=shown) as display:
         bar = display.add_task("", total=None)
-        yield lambda stage, done, total: display.update(bar, description=stage, completed=done, total=total)
+        yield lambda stage, done, total: display.update(
+            bar, description=stage, completed=done, total=total or None
+        )
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    with stages() as report:
+def progress_bar(title: str, *, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
+    with stages(shown=shown) as report:
         report(title, 0, 0)
         yield lambda done, total: report(title, done, total)

@@ -19,7 +19,8 @@ class Outage:
     def wait(self, cause: object) -> None:
         """Sleeps, a little longer each time. Only the first cause of an outage is logged."""
         if not self:
-            _log.warning("%s has to wait: %s", self._activity, cause)
+            # redis-py puts the whole failed command of a pipeline before the reason.
+            _log.warning("%s has to wait: %s", self._activity, str(cause).rpartition("caused error: ")[2])
         self._pause = min(max(2 * self._pause, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
         time.sleep(self._pause)
 

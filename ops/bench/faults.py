@@ -48,13 +48,11 @@ class Faults:
         except (psutil.Error, *BROKER_ERRORS):
             return False
 
-    def kill_part(self, name: str | None = None) -> bool:
+    def kill_part(self) -> bool:
         parts = self._service.parts()
-        # Killing the compiler ends a start on purpose: nothing could run without it.
-        names = [each for each in sorted(parts) if each != "kernels" and name in (None, each)]
-        if names:
-            self._rng.choice(parts[self._rng.choice(names)]).kill()
-        return bool(names)
+        if parts:
+            self._rng.choice(parts[self._rng.choice(sorted(parts))]).kill()
+        return bool(parts)
 
     def kill_everything(self) -> bool:
         doomed = self._service.descendants()

@@ -1,5 +1,6 @@
 """The `replik` command. Commands import what is slow to load only when they run."""
 
+import io
 import os
 import sys
 
@@ -28,6 +29,8 @@ app.add_typer(bench.commands, name="bench")
 
 def main() -> None:
     """Exits with 0 when done, 1 when something failed, and 2 on wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the locale cannot spell
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="replik")
     except ReplikError as error:

@@ -16,7 +16,7 @@ from replik.core.results import Comparison, Effort, Match, Ranking, Reply
 from replik.ops.cli.collection import name_of
 from replik.ops.cli.common import Json, load_kernels, open_index
 from replik.ops.service import presence
-from replik.ops.terminal import complain, note, plain, print_json, progress_bar, say
+from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
 from replik.workers.queries import DEFAULT_LIMIT, MAX_LIMIT, Method, QueryOptions, answer, refusal
 from replik.workers.settings import Settings
 
@@ -115,7 +115,8 @@ def query(
     wanted = list(_expand(paths, settings))
     if not wanted:
         note("There are no files to ask about.")
-    with _Searcher(settings) as searcher, progress_bar("Searching") as progress:
+    # On a terminal the answers themselves show the progress.
+    with _Searcher(settings) as searcher, progress_bar("Searching", shown=not out.is_terminal) as progress:
         for done, each in enumerate(wanted):
             progress(done, len(wanted))
             reply = searcher.ask(each, replace(options, name=each)) if isinstance(each, str) else each

@@ -48,7 +48,8 @@ class Account:
 
     def say(self, text: str) -> None:
         line = self._record(text)
-        with suppress(OSError):  # a terminal or pipe that has closed must not take the service with it
+        # A terminal or pipe that has closed must not take the service with it. On a pipe, rich exits.
+        with suppress(OSError, SystemExit):
             self._console.print(plain(time.strftime("%H:%M:%S "), "dim") + plain(line), soft_wrap=True)
 
     def relay(self, part: str, line: str) -> None:

@@ -49,8 +49,10 @@ class _Supervisor:
         server = (
             None if self._settings.broker else valkey.find_server(self._settings.cache, self._account.say)
         )
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, self._note_signal)
+        signal.signal(signal.SIGINT, self._note_signal)
+        signal.signal(signal.SIGTERM, self._note_signal)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, self._note_signal)
         try:
             if server:
                 self._add(BROKER, valkey.server_command(server, self._settings))
@@ -96,7 +98,7 @@ class _Supervisor:
         deadline = time.monotonic() + (_BROKER_SECONDS if self._parts else _GRACE_SECONDS)
         while self._tick():
             try:
-                broker.redis.ping()
+                broker.redis.exists(BROKER)  # unlike a ping, it works while the disk is full
             except BROKER_ERRORS as error:
                 if time.monotonic() > deadline:
                     raise UnavailableError("no_broker", f"cannot reach the broker: {error}") from error
@@ -113,10 +115,9 @@ class _Supervisor:
         finally:
             status = compiler.clear_away()
         if status and not self._stopping:
-            raise UnavailableError(
-                "no_kernels",
-                f"compiling the kernels {describe_exit(status)}: {compiler.last_line} "
-                f"({self._settings.data / LOG_FILE} has the details)",
+            self._account.say(
+                f"Preparing the kernels {describe_exit(status)}, so each worker tries by itself. "
+                f"{self._settings.data / LOG_FILE} has the details."
             )
 
     def _serve(self, catalog: Catalog) -> None:
@@ -133,6 +134,7 @@ class _Supervisor:
 
     def _stop(self) -> None:
         """The broker goes last, so that the workers can hand in what they have."""
+        self._account.say("Stopping.")
         for last in (False, True):
             parts = [part for part in self._parts if (part.name == BROKER) == last]
             for part in parts:

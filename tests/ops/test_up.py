@@ -7,13 +7,14 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 
 import psutil
 import pytest
 from PIL import Image
 
-from replik.ops.bench.service import wait_for
+from replik.ops.bench.service import environment_for, wait_for
 from replik.ops.service.account import LOG_FILE
 from tests.pictures import jpeg
 from tests.services import Rig, edited, encoded, json_lines, new_photo, quick_settings, replik, write_photos
@@ -124,6 +125,23 @@ def test_uses_an_outside_broker_keeps_its_password_and_stops_on_ctrl_c(outside_b
         assert_all_end(processes)
         assert "open-sesame" not in "".join([*shown, rig.output(), (settings.data / LOG_FILE).read_text()])
         assert rig.output().rstrip().endswith("Stopped.")
+
+
+def test_a_plain_celery_worker_serves_all_roles_without_seeing_the_files(outside_broker, tmp_path):
+    settings = quick_settings(tmp_path, broker=outside_broker)
+    paths, rig = write_photos(settings.folders[0], "a.jpg", "b.jpg"), Rig(settings)
+    programs = {
+        "celery -A replik.workers.app worker --concurrency 1": replace(settings, folders=()),
+        "replik.workers.watcher": settings,
+    }
+    with ExitStack() as stack, rig.catalog:
+        for program, own in programs.items():
+            process = subprocess.Popen([sys.executable, "-m", *program.split()], env=environment_for(own))
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+        rig.await_exactly(settings.folders[0], paths)
+        reply = rig.call("replik.query", image=encoded(paths[0].read_bytes()))
+        assert reply["matches"][0]["path"] == str(paths[0])
 
 
 def test_a_query_from_the_command_line_goes_through_the_service(service, drop, tmp_path):

@@ -32,8 +32,8 @@ def main() -> None:
     os.nice(settings.niceness)
     threading.excepthook = _die
     broker, hints = Broker(broker_url(settings)), Hints(settings)
-    dispatcher = Dispatcher(settings, Courier(broker), RemoteLedger(Courier(broker)), hints)
-    surveyor = Surveyor(settings, RemoteLedger(Courier(broker)), hints, on_news=dispatcher.wake)
+    dispatcher = Dispatcher(settings, Courier(broker), RemoteLedger(Courier(broker), "fetching jobs"), hints)
+    surveyor = Surveyor(settings, RemoteLedger(Courier(broker), "watching"), hints, on_news=dispatcher.wake)
     threading.Thread(target=dispatcher.run, name="dispatcher", daemon=True).start()
     logging.getLogger("replik").info(logs.READY)
     while True:

@@ -18,9 +18,9 @@ class Ledger(Protocol):
 
 
 class RemoteLedger:
-    def __init__(self, courier: Courier) -> None:
+    def __init__(self, courier: Courier, activity: str) -> None:
         self._courier = courier
-        self._outage = Outage("watching")
+        self._outage = Outage(activity)
 
     def ask(self, request: Request[Result]) -> Result:
         """Returns once the store has carried out the request, however long it or Redis is away."""

@@ -57,12 +57,19 @@ def shift(centres: F32, samples: F32, order: I64, block: int = BLOCK, pool: Exec
         _shift(centres, taken, nearest(taken, centres, pool), start, len(order))
 
 
+def refine(
+    centres: F32, samples: F32, passes: float, rng: np.random.Generator, pool: Executor | None = None
+) -> None:
+    """Moves `centres` in place through the shuffled samples."""
+    order = np.concatenate([rng.permutation(len(samples)) for _ in range(math.ceil(passes))])
+    # Within a block the centres stand still, so it should hold only a few samples for each.
+    shift(centres, samples, order[: round(passes * len(samples))], min(BLOCK, 4 * len(centres)), pool)
+
+
 def kshifts(
     samples: F32, count: int, passes: float, rng: np.random.Generator, pool: Executor | None = None
 ) -> F32:
     """`count` centres for (n, d) samples. Under one pass is under-sampling, above is over-sampling."""
     centres = samples[rng.choice(len(samples), count, replace=False)]
-    order = np.concatenate([rng.permutation(len(samples)) for _ in range(math.ceil(passes))])
-    # Within a block the centres stand still, so it should hold only a few samples for each.
-    shift(centres, samples, order[: round(passes * len(samples))], min(BLOCK, 4 * count), pool)
+    refine(centres, samples, passes, rng, pool)
     return centres

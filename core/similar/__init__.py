@@ -1,0 +1,1 @@
+"""Pictures of the same kind rather than copies (Umesh and Suresha), described from the stored previews."""

@@ -28,7 +28,7 @@ def announce_compiling(say: Callable[[str], None]) -> None:
         def on_start(self, _: object) -> None:
             if not self.announced:
                 self.announced = True
-                say("Compiling the numba kernels. This takes about a minute, and happens once.")
+                say("Compiling the numba kernels. This takes up to a minute, and happens once.")
 
         def on_end(self, _: object) -> None:
             pass

@@ -85,4 +85,5 @@ class Account:
         self._done_before = done
         if self._bar is not None:
             self._progress.remove_task(self._bar)
+            self._progress.refresh()
             self._bar = None

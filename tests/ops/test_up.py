@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+import skimage.data
 from PIL import Image
 
 from replik.ops.bench.service import environment_for, wait_for
@@ -33,6 +34,15 @@ print(json.dumps(app.send_task("replik.query", kwargs={"image": image}, queue="r
 def ask_from_outside(url, image):
     program = [sys.executable, "-c", ONLY_CELERY, url]
     return json.loads(subprocess.run(program, input=image, capture_output=True, check=True).stdout)
+
+
+def write_textures(folder, numbers):
+    """Pictures unlike those that the starter codebook was trained on, so that a new one fits better."""
+    brick = Image.fromarray(skimage.data.brick())
+    paths = [folder / f"brick{number}.jpg" for number in numbers]
+    for number, path in zip(numbers, paths, strict=True):
+        path.write_bytes(jpeg(brick.rotate(7 * number, Image.Resampling.BICUBIC).crop((80, 80, 430, 430))))
+    return paths
 
 
 def assert_all_end(processes):
@@ -70,12 +80,12 @@ def test_retrains_by_itself_without_the_originals_while_queries_stay_right(servi
     settings = quick_settings(tmp_path, data=tmp_path / ("long name " * 20), retrain_after=40, niceness=3)
     root = settings.folders[0]
     with Rig(settings) as rig, rig.catalog as catalog:
-        early = write_photos(root, *(f"early{number}.jpg" for number in range(30)))
+        early = write_photos(root, "a.jpg", "b.jpg", "c.jpg") + write_textures(root, range(27))
         rig.await_exactly(root, early)
         copies = {str(path): encoded(edited(Image.open(path))) for path in early[:3]}
         for path in early:
             path.unlink()
-        write_photos(root, *(f"late{number}.jpg" for number in range(15)))
+        write_textures(root, range(27, 42))
 
         def all_right():
             replies = {path: rig.call("replik.query", image=copy) for path, copy in copies.items()}

@@ -20,7 +20,7 @@ def _best_columns(products: F32, half_norms: F32) -> I64:
     # Only an integer minimum vectorizes. Floats order like their bits, once negative ones are flipped.
     bits = products.view(np.int32)
     for row in range(len(products)):
-        lowest = np.int64(1) << 62
+        lowest = np.int64(0x7FFFFFFF) << 32
         for column in range(products.shape[1]):
             products[row, column] = half_norms[column] - products[row, column]
         for column in range(products.shape[1]):

@@ -1,6 +1,7 @@
 """Adding many pictures in one process: threads extract, and the caller's thread commits."""
 
 import os
+import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,11 +12,14 @@ from typing import TypeVar
 import psutil
 
 from replik.core import files
+from replik.core.errors import InputError
 from replik.core.files import Sighting, Stamp
 from replik.core.results import Failure
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 BATCH = 128
 
@@ -44,15 +48,22 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Ite
         yield from (future.result() for future in running)
 
 
-def find_files(
-    paths: Iterable[str | os.PathLike[str]], excluded: str, on_error: Callable[[str, OSError], None]
-) -> Iterator[Sighting]:
+def find_files(paths: Paths, excluded: str, on_error: Callable[[str, InputError], None]) -> list[Sighting]:
     """A file that is named is taken whatever its name. A folder means its files, as a watcher sees them."""
-    for path in map(os.path.realpath, paths):
-        if os.path.isdir(path):
-            yield from files.walk(path, excluded={excluded}, on_error=on_error)
-            continue
+
+    def note(path: str, error: OSError | ValueError) -> None:
+        on_error(path, files.unreadable(error))
+
+    found: dict[str, Stamp] = {}
+    # Taken letter by letter, a lone path would start with the root of all files.
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         try:
-            yield Sighting(path, Stamp.of(os.stat(path)))
-        except OSError as error:
-            on_error(path, error)
+            status, path = os.stat(given), os.path.realpath(given)
+        except (OSError, ValueError) as error:
+            note(os.fspath(given), error)
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            found.update(files.walk(path, excluded={excluded}, on_error=note))
+        else:
+            found[path] = Stamp.of(status)
+    return [Sighting(*each) for each in found.items()]

@@ -12,9 +12,9 @@ from replik.core.errors import InputError
 from replik.core.files import Sighting, is_within
 from replik.core.jobs import Job, Source
 from replik.core.results import DEFAULT_COLLECTION, CodebookStatus, Entry, Failure, StoreStatus
-from replik.core.store import entries, ledger, traces
+from replik.core.store import entries, keyed, ledger, traces
 from replik.core.store.database import Database, Transaction
-from replik.core.store.records import Slot, StoredEntry, file_scope, key_scope, slot_key
+from replik.core.store.records import Slot, StoredEntry, file_scope, slot_key
 
 _Row = TypeVar("_Row")
 _PAGE = 1000
@@ -109,12 +109,8 @@ class Catalog:
     def retry_failures(self) -> int:
         """Makes failed files wait for a worker again, and forgets those that are gone."""
         with self.database.write() as txn:
-            for key in list(txn.failures.keys()):
-                slot = txn.slots[key]
-                if slot.gone:
-                    ledger.dismiss(txn, key, slot)
-                else:
-                    ledger.issue(txn, key, slot)
+            for key in list(txn.failures):
+                ledger.retry(txn, key, txn.slots[key])
             return len(txn.jobs)
 
     def remove(
@@ -130,14 +126,16 @@ class Catalog:
             raise InputError("bad_request", "name an id, a key or a path to remove")
         with self.database.write() as txn:
             check_collections_exist(txn, [collection] if collection else [])
+            number = keyed.checked_ticket(txn, ticket)
             entry = txn.entries.get(target.encode()) if _ID.fullmatch(target) else None
             if entry and collection in (None, entry.collection):
-                ledger.withdraw_entry(txn, entry)
+                ledger.withdraw_entry(txn, entry, number)
                 return [entry.public()]
-            collections = [collection] if collection else [name.decode() for name in txn.collections.keys()]  # noqa: SIM118
-            slots = [row for name in collections for row in _slots_named(txn, name, target)]
-            due = [(key, slot) for key, slot in slots if ticket is None or slot.ticket < ticket]
-            return [entry.public() for key, slot in due for entry in ledger.withdraw(txn, key, slot)]
+            everywhere = {DEFAULT_COLLECTION, *(name.decode() for name in txn.collections)}
+            collections = [collection] if collection else sorted(everywhere)
+            slots = _slots_named(txn, collections, target, ticket)
+            due = [(key, slot) for key, slot in slots if slot.ticket < number]
+            return [entry.public() for key, slot in due for entry in ledger.withdraw(txn, key, slot, number)]
 
     def ticket(self) -> int:
         """Numbers a request before it is sent, so that a late repeat of it undoes nothing newer."""
@@ -149,15 +147,15 @@ class Catalog:
         check_collection_name(source.collection)
         scope = file_scope(source)
         with self.database.read() as txn:
-            news = [each for each in seen if ledger.is_news(txn.slots.get(slot_key(scope, each.path)), each)]
-            if not news and not gone and source.collection.encode() in txn.collections:
+            news = (each for each in seen if ledger.is_news(txn.slots.get(slot_key(scope, each.path)), each))
+            seen = seen if gone else list(news)
+            if not seen and not gone and source.collection.encode() in txn.collections:
                 return
         with self.database.write() as txn:
             entries.open_collection(txn, source.collection)
             for path in gone:  # first, so that the other half of a rename finds its trace
                 ledger.lose(txn, source, path)
-            for sighting in news:
-                ledger.see(txn, source, sighting)
+            ledger.see(txn, source, seen)
 
     def files(self, source: Source, folder: str, *, after: str = "", limit: int = _PAGE) -> list[Sighting]:
         """A page of the files at or below `folder` that are believed to exist, behind the path `after`."""
@@ -170,7 +168,8 @@ class Catalog:
         """The waiting jobs below `roots` with tickets above `after`, oldest first."""
         with self.database.read() as txn:
             waiting = ledger.waiting(txn, source, after)
-            return list(islice((j for j in waiting if any(is_within(j.path, root) for root in roots)), limit))
+            wanted = (row for row in waiting if any(is_within(row[1].name, root) for root in roots))
+            return [ledger.job_of(txn, key, slot) for key, slot in islice(wanted, limit)]
 
     def blame(self, job: Job) -> None:
         """Notes that a worker died or hung while it read this job's file."""
@@ -185,7 +184,7 @@ class Catalog:
     def prune(self, source: Source, root: str, *, older_than: float) -> int:
         """Deletes the pictures below `root` that have been missing for so many seconds."""
         with self.database.write() as txn:
-            return traces.prune(txn, source, root, time.time() - older_than)
+            return ledger.prune(txn, source, root, time.time() - older_than)
 
     def _paged(
         self, rows: Callable[[Transaction, bytes], Iterator[tuple[bytes, _Row]]], after: bytes = b""
@@ -200,11 +199,20 @@ class Catalog:
             after = page[-1][0]
 
 
-def _slots_named(txn: Transaction, collection: str, target: str) -> list[tuple[bytes, Slot]]:
+def _slots_named(
+    txn: Transaction, collections: list[str], target: str, ticket: int | None
+) -> list[tuple[bytes, Slot]]:
     """A key wins over a path, and only an absolute path names files."""
-    key = slot_key(key_scope(collection), target)
-    if slot := txn.slots.get(key):
-        return [(key, slot)]
-    if not os.path.isabs(target):
-        return []
-    return list(ledger.slots_below(txn, Source(collection), os.path.normpath(target)))
+    keys = [keyed.slot_of(txn, collection, target) for collection in collections if keyed.is_key(target)]
+    # The repeat of a request that removed a key must not go on to a folder of that name.
+    is_repeat = any(slot.removed == ticket for _, slot in keys)
+    files = []
+    if os.path.isabs(target) and not is_repeat and all(slot.removed or not slot.sha256 for _, slot in keys):
+        path = os.path.normpath(target)
+        if not path.strip(os.sep):  # what "$FOLDER/" becomes when the variable is not set
+            raise InputError("bad_request", f"{target!r} would remove every file: name the folders to remove")
+        files = [
+            row for collection in collections for row in ledger.slots_below(txn, Source(collection), path)
+        ]
+    # A ticketed removal marks even an unused key, because the add that it follows may still be on its way.
+    return files or [(key, slot) for key, slot in keys if ticket or slot.sha256]

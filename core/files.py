@@ -75,9 +75,10 @@ def walk(
             on_error(current, error)
 
 
-def unreadable(error: OSError) -> InputError:
-    code = "not_found" if isinstance(error, FileNotFoundError) else "unreadable"
-    return InputError(code, f"cannot read it: {error.strerror}")
+def unreadable(error: OSError | ValueError) -> InputError:
+    """The system raises ValueError for a path that no file can have."""
+    code = "not_found" if isinstance(error, FileNotFoundError | ValueError) else "unreadable"
+    return InputError(code, f"cannot read it: {getattr(error, 'strerror', error)}")
 
 
 def read(path: str) -> tuple[bytes, Stamp]:
@@ -93,5 +94,5 @@ def read(path: str) -> tuple[bytes, Stamp]:
                     "too_many_bytes", f"it has {status.st_size:,} bytes, and the limit is {MAX_BYTES:,}"
                 )
             return file.readall(), Stamp.of(os.fstat(file.fileno()))
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise unreadable(error) from error

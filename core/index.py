@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from replik.core import adding, files, ingest
 from replik.core.adding import AddReport
 from replik.core.catalog import Catalog, check_collection_name, check_collections_exist, find_entry
 from replik.core.codebook.training import INDEX_BEAM
-from replik.core.errors import InputError
+from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
-from replik.core.jobs import Outcome, Source
-from replik.core.results import DEFAULT_COLLECTION, Effort, Entry, Failure, Ranking, Reply
+from replik.core.jobs import Job, Outcome, Source
+from replik.core.results import DEFAULT_COLLECTION, Effort, Entry, Failure, Problem, Ranking, Reply
 from replik.core.search.paper import Bags
 from replik.core.search.replicas import ReplicaSearch, Scope
 from replik.core.search.views import AS_INDEXED, LENSES, Query
@@ -33,7 +33,20 @@ MAX_LIMIT = 10_000
 
 
 def bytes_of(image: Image) -> bytes:
-    return image if isinstance(image, bytes) else files.read(os.fspath(image))[0]
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    return files.read(os.fspath(image))[0]
+
+
+def _checked(outcome: Outcome) -> Outcome:
+    """An outcome that was garbled on its way fails its own file, and not the batch around it."""
+    with suppress(StoreError):
+        packed = outcome.content
+        named = outcome.sha256 if packed is None else Content.unpack(packed).header.sha256.hex()
+        if named == outcome.sha256 and bool(named) != bool(outcome.problem):
+            return outcome
+    problem = Problem("garbled_outcome", "its features were damaged on their way to the store: try it again")
+    return Outcome(outcome.ticket, outcome.slot, outcome.stamp, problem=problem)
 
 
 def _ignore(done: int, total: int) -> None:
@@ -98,7 +111,7 @@ class Index(Catalog):
 
     def add_files(
         self,
-        paths: Iterable[str | os.PathLike[str]],
+        paths: adding.Paths,
         *,
         collection: str = DEFAULT_COLLECTION,
         progress: Progress | None = None,
@@ -107,35 +120,42 @@ class Index(Catalog):
         check_collection_name(collection)
         source, failures = Source(collection), []
 
-        def note(path: str, error: OSError) -> None:
-            failures.append(
-                Failure(
-                    path, collection, "", files.unreadable(error).code, files.unreadable(error).message, False
-                )
-            )
+        def note(path: str, error: InputError) -> None:
+            failures.append(Failure(path, collection, "", error.code, error.message, False))
 
-        sightings = list(dict.fromkeys(adding.find_files(paths, os.fspath(self.folder), note)))
+        sightings = adding.find_files(paths, os.fspath(self.folder), note)
         done = indexed = 0
         for part in adding.batches(sightings, 8 * adding.BATCH):
             with self.database.write() as txn:
                 entries.open_collection(txn, collection)
-                jobs = [job for each in part if (job := ledger.see(txn, source, each, insist=True))]
-            done += len(part) - len(jobs)
-            for outcomes in adding.batches(adding.in_parallel(ingest.examine_file, jobs)):
-                self.commit(outcomes)
-                done += len(outcomes)
-                (progress or _ignore)(done, len(sightings))
+                ledger.see(txn, source, part, insist=True)
+            keys = [slot_key(file_scope(source), path) for path, _ in part]
+            # A job is issued again if a watcher beside us sees its file change, or its content is removed.
+            while jobs := self._waiting(keys):
+                left = len(jobs)
+                for outcomes in adding.batches(adding.in_parallel(ingest.examine_file, jobs)):
+                    self.commit(outcomes)
+                    left -= len(outcomes)
+                    (progress or _ignore)(done + len(part) - left, len(sightings))
+            done += len(part)
+            (progress or _ignore)(done, len(sightings))
             with self.database.read() as txn:
-                slots = [txn.slots.get(slot_key(file_scope(source), each.path)) for each in part]
-            failures += [slot.failure() for slot in slots if slot and slot.problem]
-            indexed += sum(1 for slot in slots if slot and not (slot.problem or slot.pending or slot.removed))
+                slots = [slot for key in keys if (slot := txn.slots.get(key))]
+            failures += [slot.failure() for slot in slots if slot.problem]
+            indexed += sum(1 for slot in slots if slot.sha256 and not (slot.problem or slot.removed))
         self._catch_up_on_maintenance()
         return AddReport(indexed, failures)
 
+    def _waiting(self, keys: Iterable[bytes]) -> list[Job]:
+        with self.database.read() as txn:
+            slots = ((key, txn.slots.get(key)) for key in keys)
+            return [ledger.job_of(txn, key, slot) for key, slot in slots if slot and slot.pending]
+
     def commit(self, outcomes: Iterable[Outcome]) -> None:
         """Records extractors' outcomes with their postings, all or none. Repeating it is harmless."""
+        checked = [_checked(outcome) for outcome in outcomes]
         with self._committing() as txn:
-            for outcome in outcomes:
+            for outcome in checked:
                 ledger.settle(txn, outcome)
 
     @contextmanager

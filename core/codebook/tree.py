@@ -35,12 +35,12 @@ def _keep_nearest(square_bits: I32, first: int, fan: int, kept: I64, level: int,
 
     Positive floats order like their bits, and a minimum over integers vectorizes.
     """
-    previous = -1
+    previous = np.int64(-1)
     for _ in range(width):
-        nearest = _NO_NODE
+        nearest = np.int64(_NO_NODE)
         for child in range(fan):
             item = np.int64(square_bits[child]) << 32 | (first + child)
-            nearest = min(nearest, item if item > previous else _NO_NODE)
+            nearest = min(nearest, item if item > previous else np.int64(_NO_NODE))
         at = width - 1
         if nearest >> 32 >= kept[level, at] >> 32:
             return

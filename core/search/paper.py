@@ -16,7 +16,7 @@ from replik.core.features.content import WHOLE_SCALE
 from replik.core.jit import kernel
 from replik.core.store import segments as layout
 from replik.core.store.database import Transaction
-from replik.core.store.postings import CONTENT, IMAGE, POSE
+from replik.core.store.postings import CONTENT, IMAGE, POSE, Postings
 from replik.core.store.records import number_key
 from replik.core.store.segments import Segment
 
@@ -73,7 +73,7 @@ class Bags:
             first_image += len(segment.images)
 
     def distances(self, query_words: I32) -> F64:
-        """Starts from the distance of bags with no word in common, and takes off what each shared one saves."""
+        """Starts from the distance of bags with no word in common, less what each shared one saves."""
         distances = 1 + F_LOST * self.weighted_sums + F_NEW * self.weights[query_words].mean()
         for images, q, b, w in self._shared(query_words):
             np.subtract.at(distances, images, q * b + F_LOST * b * w + F_NEW * q * w)
@@ -89,7 +89,7 @@ class Bags:
         return np.where(self.alive, 1 - products / np.maximum(norm * self.norms, 1e-30), np.inf)
 
 
-def _counted(postings: layout.Postings, first_image: int) -> tuple[I32, I64, I64]:
+def _counted(postings: Postings, first_image: int) -> tuple[I32, I64, I64]:
     local = postings.where(postings.details[:, POSE] >> 8 != WHOLE_SCALE)
     return _runs(local.words, local.details[:, IMAGE].astype(np.int64) + first_image)
 

@@ -1,7 +1,5 @@
 """Checking what is derived against the records that it derives from, and rebuilding it."""
 
-import struct
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,15 +10,14 @@ from replik.core.arrays import U64
 from replik.core.codebook import starter
 from replik.core.codebook.tree import Codebook
 from replik.core.errors import StoreError
-from replik.core.features.content import Content
 from replik.core.store import inverted, retraining, segments
 from replik.core.store.database import Database, Transaction
 from replik.core.store.postings import CONTENT, IMAGE, Postings, quantize
-from replik.core.store.records import Generation, file_scope, number_key, slot_hash
+from replik.core.store.records import Generation, Manifest, file_scope, number_key, slot_hash
 from replik.core.store.segments import DOCUMENTS, Segment
 from replik.core.store.tables import RecordTable
 
-_UNREADABLE = (StoreError, ValueError, KeyError, IndexError, struct.error, zipfile.BadZipFile)
+_UNREADABLE = (StoreError, ValueError, IndexError)
 _LOOKUPS = ("hashes", "holders", "versions", "jobs", "failures")
 
 
@@ -49,14 +46,10 @@ def _record_problems(txn: Transaction) -> Iterator[str]:
     sizes: Counter[bytes] = Counter()
     for _, entry in txn.entries.items():
         sizes[entry.collection.encode()] += 1
-        try:
-            whole = (
-                Content.unpack(txn.contents[number_key(entry.content)]).header.sha256.hex() == entry.sha256
-            )
-        except _UNREADABLE:
-            whole = False
-        if not whole:
-            yield f"the features of {entry.id} ({entry.path or entry.key}) are damaged: remove it and add it again"
+        packed = txn.contents.view(number_key(entry.content))
+        if packed is None or inverted.readable(packed).header.sha256.hex() != entry.sha256:
+            called = entry.path or entry.key
+            yield f"the features of {entry.id} ({called}) are damaged: remove it and add it again"
     if sizes != Counter(dict(txn.collections.items())):
         wrong.add("collections")
     yield from (f"the table '{name}' does not agree with the records" for name in sorted(wrong))
@@ -87,7 +80,7 @@ def _segment_is_right(
         }
         if views:
             images, postings = quantize(
-                codebook, {number: Content.unpack(view) for number, view in views.values()}
+                codebook, {number: inverted.readable(view) for number, view in views.values()}
             )
             expected = np.zeros(len(views), np.uint64)
             _fingerprints(postings, expected)
@@ -139,15 +132,18 @@ def start_over(database: Database) -> None:
             table: RecordTable[Any] = getattr(txn, name)
             table.put(key, value)
         sizes = Counter(entry.collection.encode() for _, entry in txn.entries.items())
-        for name in {*txn.collections.keys(), *sizes}:
-            txn.collections.put(name, sizes[name])
-        for key in [key for key in txn.contents.keys() if not next(txn.holders.keys(key), None)]:
+        for collection in {*txn.collections, *sizes}:
+            txn.collections.put(collection, sizes[collection])
+        for key in [key for key in txn.contents if not next(txn.holders.keys(key), None)]:
             txn.contents.delete(key)
-        manifest = txn.manifest()
+        try:
+            manifest = txn.manifest()
+        except StoreError:
+            manifest = Manifest()
         try:
             codebook = inverted.InvertedFile().codebook(txn, manifest.live)
-        except _UNREADABLE:
+        except StoreError:
             codebook = Codebook.unpack(starter.FILE.read_bytes())
-            manifest.live.trained_at, manifest.tried_on = None, 0
+            manifest.live.trained_at, manifest.tried_at, manifest.tried_on = None, 0, 0
         retraining.start_generation(txn, manifest, codebook, manifest.live.trained_at)
         txn.publish(manifest)

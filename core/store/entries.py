@@ -86,8 +86,6 @@ def delete(txn: Transaction, entry: StoredEntry) -> None:
     """Its content goes with the last holder; the postings stay as tombstones until a merge."""
     _unlink(txn, entry)
     _count(txn, entry.collection, -1)
-    if entry.trace:
-        txn.traces.delete(bytes.fromhex(entry.trace))
     if next(txn.holders.keys(number_key(entry.content)), None):
         return
     txn.contents.delete(number_key(entry.content))

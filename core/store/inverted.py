@@ -1,24 +1,40 @@
 """The inverted file: a generation's codebook and segments, read from a snapshot or extended."""
 
 import threading
+import zipfile
 from itertools import islice
+
+import numpy as np
 
 from replik.core.arrays import U32
 from replik.core.codebook import starter
 from replik.core.codebook.tree import Codebook
-from replik.core.features.content import Content
+from replik.core.errors import StoreError
+from replik.core.features.basis import CODE_BYTES
+from replik.core.features.content import KEYPOINT, Content
 from replik.core.store.database import Transaction
+from replik.core.store.header import Header
 from replik.core.store.postings import CONTENT, Postings, quantize
 from replik.core.store.records import Generation, SegmentInfo, number_key
 from replik.core.store.segments import Segment, SegmentWriter
+from replik.core.store.tables import damaged
 
 # Contents quantized in one go: about 100 MB and half a second.
 STEP = 512
 
 
-def contents_after(txn: Transaction, number: int, limit: int = STEP) -> dict[int, Content]:
-    keys = islice(txn.contents.keys(after=number_key(number)), limit)
-    return {int.from_bytes(key, "big"): Content.unpack(txn.contents[key]) for key in keys}
+def readable(packed: memoryview) -> Content:
+    """A damaged content counts as one without features, so that it stops no retrain and no repair."""
+    try:
+        return Content.unpack(packed)
+    except StoreError:
+        header = Header(0, b"", 0, 0, "", False, True, 0, 0, 0)
+        return Content(header, np.empty(0, KEYPOINT), np.empty((0, CODE_BYTES), np.uint8), b"")
+
+
+def contents_after(txn: Transaction, number: int) -> dict[int, Content]:
+    keys = islice(txn.contents.keys(after=number_key(number)), STEP)
+    return {int.from_bytes(key, "big"): readable(txn.contents[key]) for key in keys}
 
 
 def describe_segment(txn: Transaction, number: int, images: U32) -> SegmentInfo:
@@ -35,26 +51,31 @@ def append_segment(txn: Transaction, generation: Generation, images: U32, postin
     generation.covered = generation.segments[-1].last
 
 
+def _load_codebook(txn: Transaction, generation: Generation) -> Codebook:
+    if not generation.words:
+        return Codebook.unpack(starter.FILE.read_bytes())
+    try:
+        return Codebook.unpack(txn.codebooks[number_key(generation.number)])
+    except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise damaged("the codebook cannot be read") from error
+
+
 class InvertedFile:
     """Keeps open what never changes, for as long as manifests name it. Threads may share one."""
 
     def __init__(self) -> None:
-        self._codebooks: dict[int, Codebook] = {}
+        self._codebooks: dict[tuple[int, int], Codebook] = {}
         self._segments: dict[int, Segment] = {}
         self._guard = threading.Lock()
 
     def codebook(self, txn: Transaction, generation: Generation) -> Codebook:
+        # Until the first commit a store has no copy of the starter, and another release may make that commit.
+        name = generation.number, generation.words
         with self._guard:
-            if generation.number not in self._codebooks:
-                # Until the first commit, a store has no copy of the starter.
-                packed = (
-                    txn.codebooks[number_key(generation.number)]
-                    if generation.words
-                    else starter.FILE.read_bytes()
-                )
+            if name not in self._codebooks:
                 newest = dict(sorted(self._codebooks.items())[-1:])
-                self._codebooks = newest | {generation.number: Codebook.unpack(packed)}
-            return self._codebooks[generation.number]
+                self._codebooks = newest | {name: _load_codebook(txn, generation)}
+            return self._codebooks[name]
 
     def segments(self, snapshot: Transaction, generation: Generation) -> list[Segment]:
         """Never pass a write transaction: the addresses of what it wrote do not last."""

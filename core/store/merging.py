@@ -10,6 +10,7 @@ from replik.core.store.inverted import describe_segment
 from replik.core.store.postings import CONTENT, IMAGE, Postings
 from replik.core.store.records import Generation, Manifest, SegmentInfo, number_key
 from replik.core.store.segments import MAX_IMAGES, Segment, SegmentWriter
+from replik.core.store.tables import damaged
 
 _GROWTH = 4  # a merge grows each posting's segment this much, so it is rewritten only log n times
 _MAX_RUN = 64
@@ -82,6 +83,8 @@ def merge(database: Database, snapshot: Transaction, generation: Generation, run
 
 
 def _renumbered(postings: Postings, new_rows: np.ndarray) -> Postings:
+    if (postings.details[:, IMAGE] >= len(new_rows)).any():
+        raise damaged("a segment's postings name pictures that it does not have")
     rows = new_rows[postings.details[:, IMAGE]]
     postings.details[:, IMAGE] = rows
     return postings.where(rows >= 0)

@@ -1,7 +1,6 @@
 """The records kept as JSON in LMDB, and the keys that they are filed under."""
 
 import hashlib
-import os
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -40,15 +39,15 @@ class Slot:
     name: str
     ticket: int = 0
     stamp: Stamp = Stamp(0, 0, 0)  # noqa: RUF009 (immutable)
-    sha256: str | None = None  # of the bytes last read here
-    known: tuple[str, ...] = ()
+    sha256: str | None = None  # of the bytes that are here, if they have been read
     pending: bool = False
-    insisted: bool = False  # a user asked for this job, so no earlier removal stands against it
     attempts: int = 0
     problem: Problem | None = None
-    removed: bool = False
+    # These two are tickets, or 0. The later one wins.
+    removed: int = 0  # when what is here was removed
+    insisted: int = 0  # when a user asked for the waiting job
     gone: bool = False
-    trace: str | None = None  # the key of the Trace that its last version left, as hex
+    left: str | None = None  # until the next is read: the key of the last read version's Trace, as hex
 
     def failure(self) -> Failure:
         assert self.problem
@@ -57,13 +56,16 @@ class Slot:
 
 @dataclass
 class Trace:
-    """A version of a file that is no longer at its path, and may turn up at another."""
+    """A version of a file that is no longer at its path, and may turn up at another.
+
+    It stands for a missing entry, for a removal, or else for a failure.
+    """
 
     slot: str
     path: str
     sha256: str | None
     entry: str | None
-    removed: bool
+    removed: int  # as in Slot
     since: float
     spared: bool = False  # it went together with its whole root, so mirroring keeps it
 
@@ -106,24 +108,29 @@ def number_key(number: int) -> bytes:
     return number.to_bytes(8, "big")
 
 
-def _digest(text: str, size: int) -> bytes:
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).digest()
+def _encoded(text: str) -> bytes:
+    """The same in every locale, and defined for names that are not UTF-8."""
+    return text.encode(errors="surrogatepass")
+
+
+def digest(text: str, size: int) -> bytes:
+    return hashlib.blake2b(_encoded(text), digest_size=size).digest()
 
 
 def file_scope(source: Source) -> bytes:
-    return _digest(f"files\0{source.collection}\0{source.origin}", 8)
+    return digest(f"files\0{source.collection}\0{source.origin}", 8)
 
 
 def key_scope(collection: str) -> bytes:
-    return _digest(f"keys\0{collection}", 8)
+    return digest(f"keys\0{collection}", 8)
 
 
 def slot_prefix(scope: bytes, name: str) -> bytes:
-    return scope + os.fsencode(name)[:_NAME_BYTES]
+    return scope + _encoded(name)[:_NAME_BYTES]
 
 
 def slot_key(scope: bytes, name: str) -> bytes:
-    return slot_prefix(scope, name) + _digest(scope.hex() + name, _HASH_BYTES)
+    return slot_prefix(scope, name) + digest(scope.hex() + name, _HASH_BYTES)
 
 
 def slot_hash(key: bytes) -> bytes:

@@ -11,7 +11,7 @@ import numpy as np
 from replik.core.arrays import U8
 from replik.core.codebook import training
 from replik.core.codebook.tree import Codebook
-from replik.core.features.content import FEATURES, Content
+from replik.core.features.content import FEATURES
 from replik.core.store import inverted
 from replik.core.store.database import Database, Transaction
 from replik.core.store.inverted import InvertedFile
@@ -44,12 +44,12 @@ def _sample(database: Database, numbers: list[int], features: int, rng: np.rando
     for start in range(0, len(numbers), inverted.STEP):
         with database.read() as txn:
             views = (txn.contents.view(number_key(n)) for n in numbers[start : start + inverted.STEP])
-            codes = (Content.unpack(view).codes for view in views if view is not None)
+            codes = (inverted.readable(view).codes for view in views if view is not None)
             parts.append(np.concatenate([parts[0], *(c[rng.permutation(len(c))[:each]] for c in codes)]))
     return np.concatenate(parts)
 
 
-def _content_numbers(txn: Transaction, after: int = 0) -> np.ndarray:
+def content_numbers(txn: Transaction, after: int = 0) -> np.ndarray:
     return np.fromiter(
         (int.from_bytes(key, "big") for key in txn.contents.keys(after=number_key(after))), np.int64
     )
@@ -58,14 +58,14 @@ def _content_numbers(txn: Transaction, after: int = 0) -> np.ndarray:
 def is_due(database: Database, inverted_file: InvertedFile, first_at: int) -> bool:
     with database.read() as txn:
         manifest, newest = txn.manifest(), txn.last("content")
-        if len(txn.contents) < first_at:
+        if len(txn.contents) < first_at or newest == manifest.tried_at:
             return False
         # Contents that arrived since the last try, against those that it could draw on.
         if newest - manifest.tried_at >= (_GROWTH - 1) * manifest.tried_on:
             return True
         if newest - manifest.measured_at < (_DRIFT_CHECK_GROWTH - 1) * len(txn.contents):
             return False
-        recent = _content_numbers(txn, manifest.measured_at)
+        recent = content_numbers(txn, manifest.measured_at)
         codebook = inverted_file.codebook(txn, manifest.live)
     rng = np.random.default_rng(newest)
     codes = _sample(
@@ -84,7 +84,7 @@ def begin(database: Database, inverted_file: InvertedFile) -> RetrainReport:
     with database.read() as txn:
         newest, old = txn.last("content"), inverted_file.codebook(txn, txn.manifest().live)
         rng = np.random.default_rng(newest)
-        numbers = rng.permutation(_content_numbers(txn))
+        numbers = rng.permutation(content_numbers(txn))
     unseen = min(len(numbers) // _MIN_PICTURES, _HELD_OUT_PICTURES)
     held_out = _sample(database, numbers[:unseen].tolist(), unseen * FEATURES, rng)
     wanted = training.words_for(len(numbers), len(numbers) * FEATURES) * training.SAMPLES_PER_WORD
@@ -131,7 +131,7 @@ def advance(database: Database, inverted_file: InvertedFile) -> float:
             txn.publish(manifest)
             return manifest.next.covered / (txn.last("content") + 1)
         inverted_file.catch_up(txn, manifest.next)  # what arrived during this step
-        for key in list(txn.codebooks.keys()):
+        for key in list(txn.codebooks):
             if key != number_key(manifest.next.number):
                 txn.codebooks.delete(key)
         manifest.live, manifest.next = manifest.next, None

@@ -12,6 +12,7 @@ from replik.core.jit import kernel, pointer
 from replik.core.store.database import Transaction
 from replik.core.store.postings import IMAGE, Postings
 from replik.core.store.records import number_key
+from replik.core.store.tables import damaged
 
 MAX_IMAGES = (1 << 16) - 1
 # The columns of a directory. DOCUMENTS counts the images that have the word.
@@ -19,6 +20,8 @@ WORD, START, DOCUMENTS = range(3)
 
 # Small enough that LMDB finds room for a block among freed pages.
 _BLOCK_POSTINGS = 8192
+_POSTING_BYTES = 14
+_NO_WORD = 0xFFFFFFFF
 
 
 def _key(segment: int, part: int) -> bytes:
@@ -63,7 +66,7 @@ class SegmentWriter:
             self._block_starts.append(written + end)
 
     def finish(self, txn: Transaction, images: U32) -> None:
-        past_the_end = np.array([[0xFFFFFFFF, self._block_starts[-1], 0]], np.uint32)
+        past_the_end = np.array([[_NO_WORD, self._block_starts[-1], 0]], np.uint32)
         directory = np.concatenate([*self._directory, past_the_end])
         block_starts = np.array(self._block_starts, np.uint32)
         lengths = np.array([images.size, directory.size, block_starts.size], np.uint32)
@@ -81,11 +84,29 @@ class Segment:
 
     @classmethod
     def open(cls, txn: Transaction, number: int) -> "Segment":
-        head = np.frombuffer(txn.segments[_key(number, 0)], np.uint32)
-        images, directory, block_starts, _ = np.split(head[3:], np.cumsum(head[:3], dtype=np.int64))
+        """Raises StoreError unless every list lies within its block: the kernels check no bounds."""
+        stored = txn.segments[_key(number, 0)]
+        head = np.frombuffer(stored, np.uint32, len(stored) // 4)
+        lengths = head[:3].astype(np.int64)
+        if len(lengths) < 3 or not lengths.all() or lengths.sum() > len(head) - 3 or (lengths[:2] % 3).any():
+            raise damaged(f"segment {number} has a damaged head")
+        images, directory, block_starts, _ = np.split(head[3:], np.cumsum(lengths))
         blocks = [txn.segments[_key(number, part)] for part in range(1, len(block_starts))]
         addresses = np.array([np.frombuffer(block, np.uint8).ctypes.data for block in blocks], np.uint64)
-        return cls(images.reshape(-1, 3), directory.reshape(-1, 3), block_starts, addresses)
+        segment = cls(images.reshape(-1, 3), directory.reshape(-1, 3), block_starts, addresses)
+        if not segment._fits(np.array([len(block) for block in blocks], np.int64)):
+            raise damaged(f"segment {number} has a damaged directory")
+        return segment
+
+    def _fits(self, block_bytes: I64) -> bool:
+        words, starts, cuts = self.directory[:, WORD], self.directory[:, START], self.block_starts
+        return bool(
+            all((values[1:] > values[:-1]).all() for values in (words, starts, cuts))
+            and (words[-1], starts[0], starts[-1]) == (_NO_WORD, 0, cuts[-1])
+            and cuts[0] == 0
+            and (starts[np.searchsorted(starts, cuts)] == cuts).all()
+            and (block_bytes >= _POSTING_BYTES * np.diff(cuts).astype(np.int64)).all()
+        )
 
     @property
     def size(self) -> int:
@@ -124,7 +145,7 @@ def _copy_lists(directory: U32, block_starts: U32, addresses: U64, rows: I64) ->
 
 @kernel
 def list_at(directory: U32, block_starts: U32, addresses: U64, row: int, block: int) -> tuple[int, U64, U16]:
-    """The block, from `block` on, that holds a directory row's list, and views of its signatures and details."""
+    """The block, from `block` on, that holds a row's list, and views of its signatures and details."""
     while block_starts[block + 1] <= directory[row, START]:
         block += 1
     size, skipped = block_starts[block + 1] - block_starts[block], directory[row, START] - block_starts[block]

@@ -12,8 +12,12 @@ from replik.core.errors import StoreError
 Record = TypeVar("Record")
 
 
+def damaged(how: str) -> StoreError:
+    return StoreError("damaged_store", f"{how}: run `replik check --repair`")
+
+
 def _lacking(key: bytes) -> StoreError:
-    return StoreError("damaged_store", f"the store lacks record {key.hex()}: run `replik check --repair`")
+    return damaged(f"the store lacks record {key.hex()}")
 
 
 class _Keys:
@@ -25,6 +29,9 @@ class _Keys:
 
     def __len__(self) -> int:
         return int(self._transaction.stat(self._database)["entries"])
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self.keys()
 
     def __contains__(self, key: bytes) -> bool:
         return bool(self._transaction.cursor(self._database).set_key(key))
@@ -74,7 +81,10 @@ class RecordTable(_Keys, Generic[Record]):
 
     def get(self, key: bytes) -> Record | None:
         value = self.view(key)
-        return None if value is None else msgspec.convert(json.loads(str(value, "ascii")), self._kind)
+        try:
+            return None if value is None else msgspec.convert(json.loads(str(value, "ascii")), self._kind)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise damaged(f"record {key.hex()} cannot be read") from error
 
     def __getitem__(self, key: bytes) -> Record:
         record = self.get(key)

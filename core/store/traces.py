@@ -1,78 +1,101 @@
-"""Files that left their path: they stay searchable, and a rename picks them up again."""
+"""Files that left their path: they stay searchable, and a rename picks them up again.
 
-import struct
+A rename keeps a file's size, mtime and bytes, so those are the start of a trace's key. Its end is the
+file's name and slot, which tell identical files apart.
+"""
+
+import os
 import time
+from collections.abc import Iterator
 from itertools import islice
 
-from replik.core.files import Stamp, is_within
+from replik.core.files import is_within
 from replik.core.jobs import Source
 from replik.core.store import entries
 from replik.core.store.database import Transaction
-from replik.core.store.records import Slot, StoredEntry, Trace, file_scope, slot_hash
+from replik.core.store.records import Slot, StoredEntry, Trace, digest, file_scope, slot_hash
 
+_VERSION_BYTES = 28
 _UNREAD = bytes(32)
-# Files of one size and one mtime that a job is told about. Any beyond are only extracted again.
+# Different files of one size and one mtime that a job is told about. Any beyond are only extracted again.
 _MAX_HINTS = 16
 
 
-def _prefix(source: Source, stamp: Stamp) -> bytes:
-    return (
-        file_scope(source) + struct.pack(">Q", stamp.size) + stamp.mtime_ns.to_bytes(12, "big", signed=True)
-    )
+def _version(slot: Slot) -> bytes:
+    size, mtime_ns = slot.stamp.version
+    return file_scope(slot.source) + size.to_bytes(8, "big") + mtime_ns.to_bytes(12, "big", signed=True)
 
 
-def leave(txn: Transaction, key: bytes, slot: Slot) -> None:
-    """Notes that the version last seen in `slot` is not there any more."""
-    if slot.trace:
-        return
+def _likenesses(key: bytes, slot: Slot, sha256: str | None) -> tuple[bytes, bytes, bytes]:
+    """The key of this slot's own trace; its start for a file of this name; its start for any."""
+    same_bytes = _version(slot) + (bytes.fromhex(sha256) if sha256 else _UNREAD)
+    same_name = same_bytes + digest(os.path.basename(slot.name), 8)
+    return same_name + slot_hash(key), same_name, same_bytes
+
+
+def unread_key(key: bytes, slot: Slot) -> bytes:
+    """Where the trace is of a slot that is both gone and listed as failed."""
+    return _likenesses(key, slot, None)[0]
+
+
+def leave(txn: Transaction, key: bytes, slot: Slot, *, spared: bool = False) -> None:
+    """Empties `slot`: the version last seen in it is not there any more. The caller saves the slot."""
     entry = entries.entry_at(txn, key, slot.sha256)
-    if entry and entry.missing:
-        entry = None
-    sha256 = slot.sha256 if entry or slot.removed else None
-    trace_key = _prefix(slot.source, slot.stamp) + (bytes.fromhex(sha256) if sha256 else _UNREAD)
-    trace_key += slot_hash(key)
-    txn.traces.put(
-        trace_key, Trace(key.hex(), slot.name, sha256, entry.id if entry else None, slot.removed, time.time())
-    )
-    slot.trace = trace_key.hex()
-    if entry:
-        entries.update(txn, entry, missing=True, trace=slot.trace)
+    if entry or slot.removed or (slot.gone and slot.problem):
+        trace_key = _likenesses(key, slot, slot.sha256)[0]
+        entry_id = entry.id if entry else None
+        txn.traces.put(
+            trace_key, Trace(key.hex(), slot.name, slot.sha256, entry_id, slot.removed, time.time(), spared)
+        )
+        if entry:
+            entries.update(txn, entry, missing=True, trace=trace_key.hex())
+        if slot.sha256:
+            slot.left = trace_key.hex()
+    slot.sha256, slot.removed = None, 0
 
 
-def hints(txn: Transaction, source: Source, stamp: Stamp) -> list[str]:
-    """The hashes of departed files that a file with this stamp may be."""
-    traces = islice(txn.traces.items(_prefix(source, stamp)), _MAX_HINTS)
-    return [trace.sha256 for _, trace in traces if trace.sha256]
+def _left_by(txn: Transaction, slot: Slot) -> Trace | None:
+    return txn.traces.get(bytes.fromhex(slot.left)) if slot.left else None
 
 
-def claim(txn: Transaction, slot: Slot, sha256: str | None) -> Trace | None:
-    """Takes the trace of the file that was renamed to `slot`, if there is one."""
-    prefix = _prefix(slot.source, slot.stamp) + (bytes.fromhex(sha256) if sha256 else _UNREAD)
-    for trace_key, trace in txn.traces.items(prefix):
-        forget(txn, trace_key, trace)
-        return trace
+def _hashes_of_version(txn: Transaction, slot: Slot) -> Iterator[str]:
+    prefix, sha256 = _version(slot), _UNREAD
+    while key := next(txn.traces.keys(prefix, after=prefix + sha256 + b"\xff" * 32), None):
+        sha256 = key[_VERSION_BYTES:][: len(_UNREAD)]
+        yield sha256.hex()
+
+
+def hints(txn: Transaction, slot: Slot) -> tuple[str, ...]:
+    """The hashes for which the slot's file would need no extraction: it was only touched or renamed."""
+    left = _left_by(txn, slot)
+    hashes = [slot.sha256, left.sha256 if left else None, *islice(_hashes_of_version(txn, slot), _MAX_HINTS)]
+    return tuple(dict.fromkeys(filter(None, hashes)))
+
+
+def claim(txn: Transaction, key: bytes, slot: Slot, sha256: str | None) -> Trace | None:
+    """Takes the trace of the file that has turned up in `slot`. An entry's stays until `revive`."""
+    prefixes = list(_likenesses(key, slot, sha256))
+    if slot.left and (left := _left_by(txn, slot)) and left.sha256 == sha256:
+        prefixes.append(bytes.fromhex(slot.left))  # it was only touched
+    for prefix in prefixes:
+        for trace_key, trace in txn.traces.items(prefix):
+            if not trace.entry:
+                txn.traces.delete(trace_key)
+            return trace
     return None
-
-
-def forget(txn: Transaction, trace_key: bytes, trace: Trace) -> None:
-    """Deletes a trace, and its slot if that has nothing else to tell."""
-    txn.traces.delete(trace_key)
-    key = bytes.fromhex(trace.slot)
-    slot = txn.slots.get(key)
-    if slot is None or not slot.gone or slot.trace != trace_key.hex():
-        return
-    txn.failures.delete(key)
-    if all(entry.id == trace.entry for entry in entries.versions_at(txn, key)):
-        txn.slots.delete(key)
-    else:
-        slot.problem = None
-        txn.slots.put(key, slot)
 
 
 def revive(txn: Transaction, entry: StoredEntry, path: str) -> None:
     if entry.trace:
         txn.traces.delete(bytes.fromhex(entry.trace))
     entries.update(txn, entry, path=path, missing=False, trace=None)
+
+
+def mark_removed(txn: Transaction, trace_key: bytes, ticket: int) -> None:
+    """The removal then follows the file to wherever it turns up."""
+    trace = txn.traces[trace_key]
+    trace.entry, trace.removed = None, ticket
+    txn.traces.put(trace_key, trace)
 
 
 def _below(txn: Transaction, source: Source, root: str) -> list[tuple[bytes, Trace]]:
@@ -86,18 +109,13 @@ def spare(txn: Transaction, source: Source, root: str) -> None:
         txn.traces.put(key, trace)
 
 
-def prune(txn: Transaction, source: Source, root: str, before: float) -> int:
-    """Deletes the entries that went missing before that time, unless a waiting job may be their rename."""
+def expired(txn: Transaction, source: Source, root: str, before: float) -> list[tuple[bytes, Trace]]:
+    """The traces left before that time, except those that a waiting job may yet claim."""
     due = [(key, trace) for key, trace in _below(txn, source, root) if trace.since < before]
     if not due:
-        return 0
-    waiting = (txn.slots[bytes.fromhex(key)] for _, key in txn.jobs.items(file_scope(source)))
-    awaited = {sha256 for slot in waiting for sha256 in slot.known}
-    deleted = 0
-    for key, trace in due:
-        if trace.sha256 not in awaited:
-            forget(txn, key, trace)
-            if trace.entry:
-                entries.delete(txn, txn.entries[trace.entry.encode()])
-                deleted += 1
-    return deleted
+        return []
+    awaited = set()
+    for _, key in txn.jobs.items(file_scope(source)):
+        slot = txn.slots[bytes.fromhex(key)]
+        awaited |= {_version(slot), bytes.fromhex(slot.left or "")}
+    return [(key, trace) for key, trace in due if awaited.isdisjoint((key, key[:_VERSION_BYTES]))]

@@ -3,13 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from replik.core.errors import InputError, ReplikError, StoreError, UnavailableError
+from replik.core.errors import InputError, NotReadyError, ReplikError, StoreError, UnavailableError
 
 if TYPE_CHECKING:
     from replik.core.comparing import compare, side_by_side
     from replik.core.index import Index
 
-__all__ = ["Index", "InputError", "ReplikError", "StoreError", "UnavailableError", "compare", "side_by_side"]
+__all__ = [
+    "Index",
+    "InputError",
+    "NotReadyError",
+    "ReplikError",
+    "StoreError",
+    "UnavailableError",
+    "compare",
+    "side_by_side",
+]
 
 # These load numba and OpenCV, which clients and quick commands must not pay for.
 _HEAVY = {"Index": "index", "compare": "comparing", "side_by_side": "comparing"}

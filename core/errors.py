@@ -21,5 +21,17 @@ class UnavailableError(ReplikError):
     """Something that the work needs is away, busy or full. Try again later."""
 
 
+class NotReadyError(UnavailableError):
+    """Only `described` of the `total` pictures can be compared yet. Maintenance is at the rest."""
+
+    def __init__(self, described: int, total: int) -> None:
+        super().__init__(
+            "not_ready", f"{described:,} of {total:,} pictures are described so far: ask again soon"
+        )
+        self.args = described, total
+        self.described = described
+        self.total = total
+
+
 class StoreError(ReplikError):
     """The store is damaged or of a format that this release cannot read."""

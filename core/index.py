@@ -1,5 +1,6 @@
 """The library's front door."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,10 +15,22 @@ from replik.core.codebook.training import INDEX_BEAM
 from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
 from replik.core.jobs import Job, Outcome, Source
-from replik.core.results import DEFAULT_COLLECTION, Effort, Entry, Failure, Problem, Ranking, Reply
+from replik.core.results import (
+    DEFAULT_COLLECTION,
+    Effort,
+    Entry,
+    Failure,
+    Problem,
+    Ranking,
+    Reply,
+    SimilarMethod,
+)
 from replik.core.search.paper import Bags
 from replik.core.search.replicas import ReplicaSearch, Scope
 from replik.core.search.views import AS_INDEXED, LENSES, Query
+from replik.core.similar import checking as similar_checking
+from replik.core.similar import search as similar_search
+from replik.core.similar.describing import Describing
 from replik.core.store import checking, entries, keyed, ledger, retraining
 from replik.core.store.database import Transaction
 from replik.core.store.inverted import InvertedFile
@@ -53,6 +66,20 @@ def _ignore(done: int, total: int) -> None:
     pass
 
 
+def _scope_of(
+    txn: Transaction, image: Image | Entry, limit: int, collections: Collection[str] | None
+) -> Scope:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise InputError("bad_request", f"the limit is from 1 to {MAX_LIMIT}, not {limit}")
+    collections = [collections] if isinstance(collections, str) else collections or None
+    check_collections_exist(txn, collections or ())
+    return Scope(collections, image.id if isinstance(image, Entry) else None)
+
+
+def _stored(txn: Transaction, entry: Entry) -> Content:
+    return Content.unpack(txn.contents[number_key(find_entry(txn, entry.id).content)])
+
+
 class Index(Catalog):
     """A data folder's pictures. It needs no server, and works beside one. Threads may share it."""
 
@@ -60,6 +87,7 @@ class Index(Catalog):
         super().__init__(folder)
         self._inverted = InvertedFile()
         self._maintenance = Maintenance(self.database, self._inverted, retrain_after)
+        self._describing = Describing(self.database, self._maintenance)
         self._bags: tuple[int, Bags] | None = None  # with the commit that they are of
 
     def add(
@@ -204,36 +232,67 @@ class Index(Catalog):
             nearest = (i for i in np.argsort(distances, kind="stable") if np.isfinite(distances[i]))
             return scope.ranking(txn, ((int(bags.contents[i]), -float(distances[i])) for i in nearest), limit)
 
+    def similar(
+        self,
+        image: Image | Entry,
+        *,
+        limit: int = DEFAULT_LIMIT,
+        method: SimilarMethod = "fused",
+        collections: Collection[str] | None = None,
+        progress: Progress | None = None,
+        describe_at_most: int | None = None,
+    ) -> Ranking:
+        """Pictures of the same kind, best first. It first describes the pictures that are new to the method.
+
+        If those are more than `describe_at_most`, it leaves them to `maintain` and raises NotReadyError.
+        """
+        if method not in similar_search.METHODS:
+            raise InputError(
+                "bad_request", f"the method is one of {list(similar_search.METHODS)}, not {method!r}"
+            )
+        how = similar_search.METHODS[method]
+        with self.database.read() as txn:
+            scope = _scope_of(txn, image, limit, collections)
+            content = _stored(txn, image) if isinstance(image, Entry) else Content.of(bytes_of(image))
+        with self._describing.complete(how.space, progress or _ignore, describe_at_most) as (txn, live):
+            if not live:
+                return Ranking(blank=content.header.blank)
+            query = self._describing.describer(txn, how.space, live).describe(content.pixels())
+            scored = similar_search.scored(
+                similar_search.Rows(txn, how.space, live), how, query, scope.collections
+            )
+            return dataclasses.replace(scope.ranking(txn, scored, limit), blank=content.header.blank)
+
     @contextmanager
     def _asking(
         self, image: Image | Entry, limit: int, collections: Collection[str] | None
     ) -> Iterator[tuple[Transaction, Query, Scope]]:
-        if not 1 <= limit <= MAX_LIMIT:
-            raise InputError("bad_request", f"the limit is from 1 to {MAX_LIMIT}, not {limit}")
-        collections = [collections] if isinstance(collections, str) else collections or None
         with self.database.read() as txn:
-            check_collections_exist(txn, collections or ())
+            scope = _scope_of(txn, image, limit, collections)
             if isinstance(image, Entry):
-                content = Content.unpack(txn.contents[number_key(find_entry(txn, image.id).content)])
-                yield txn, Query.of_stored(content), Scope(collections, image.id)
+                yield txn, Query.of_stored(_stored(txn, image)), scope
             else:
-                yield txn, Query.of(bytes_of(image)), Scope(collections)
+                yield txn, Query.of(bytes_of(image)), scope
 
     def maintain(self) -> str | None:
-        """Does one bounded step of merging or retraining, and says which. None if there is none to do."""
-        return self._maintenance.step()
+        """Does one bounded step of merging, retraining or describing, and says which. None if none is due."""
+        return self._maintenance.step() or self._describing.step()
 
     def _catch_up_on_maintenance(self) -> None:
-        while self.maintain():
+        while self._maintenance.step():  # describing can wait: adding must keep its speed
             pass
 
     def retrain(self, progress: Progress | None = None) -> RetrainReport:
         """Trains a codebook on the stored descriptors and switches to it, unless it is worse."""
-        return self._maintenance.retrain(progress or _ignore)
+        report = self._maintenance.retrain(progress or _ignore)
+        while self._describing.step():
+            pass
+        return report
 
     def check(self, *, repair: bool = False, progress: Progress | None = None) -> list[str]:
         """What is wrong with the store. With `repair`, what is still wrong after rebuilding all it can."""
         if repair:
             self._maintenance.repair(progress or _ignore)
+            similar_checking.repair(self.database)
         with self.database.read() as txn:
-            return list(checking.problems(txn, progress or _ignore))
+            return [*checking.problems(txn, progress or _ignore), *similar_checking.problems(txn)]

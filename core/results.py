@@ -6,6 +6,7 @@ from typing import Any, Literal
 DEFAULT_COLLECTION = "default"
 
 Effort = Literal["fast", "thorough"]
+SimilarMethod = Literal["fused", "paper", "paper-sift", "paper-hsv", "color"]
 Verdict = Literal["exact", "replica", "related"]
 Points = list[list[float]]
 
@@ -93,6 +94,14 @@ class Ranking(Answer):
     """The nearest pictures by some measure, however far away they are."""
 
     matches: list[Ranked] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Postponed(Ranking):
+    """The error `not_ready`, with its progress in pictures."""
+
+    described: int
+    total: int
 
 
 @dataclass(frozen=True)

@@ -19,3 +19,5 @@ def warm_up() -> None:
         index.retrain()
         index.query(_jpeg(0, crop=60))
         index.rank(_jpeg(0))
+        index.similar(_jpeg(0))
+        index.similar(_jpeg(0), method="color")

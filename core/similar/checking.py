@@ -27,7 +27,7 @@ def _is_damaged(txn: Transaction, name: str) -> bool:
         space = txn.spaces.get(name.encode()) or Space()
         current = (each for each in (space.live, space.next) if each and each.recipe == RECIPE)
         return not all(_is_right(txn, name, each) for each in current)
-    except (StoreError, ValueError):
+    except StoreError:
         return True
 
 

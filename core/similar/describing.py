@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from replik.core import adding, synthetic
-from replik.core.errors import NotReadyError, StoreError
+from replik.core.errors import NotReadyError
 from replik.core.features.content import Content
 from replik.core.similar.describer import Describer, Sample
 from replik.core.similar.fused import Fused
@@ -22,10 +22,10 @@ from replik.core.store import entries, inverted, retraining, vectors
 from replik.core.store.database import Database, Transaction
 from replik.core.store.maintenance import Maintenance
 from replik.core.store.records import Space, VectorSet, number_key
+from replik.core.store.tables import damaged
 
 DESCRIBERS: dict[str, type[Describer]] = {"fused": Fused, "paper": BagsOfWords, "color": GlobalColour}
 RECIPE = 1  # raise it with any change to what a describer computes: stored vectors are then made anew
-STEP = 256  # pictures: about half a second
 
 _LEASE = "similar"
 _LEASE_POLL_SECONDS = 0.1
@@ -102,7 +102,7 @@ class Describing:
         return NotReadyError(done, total)
 
     def step(self) -> str | None:
-        """One bounded piece of work for a space in use. New arrivals go first, since queries wait for them."""
+        """One bounded piece of work for a space in use. New arrivals go first: queries wait for them."""
         with self._database.read() as txn:
             names = [name for name in DESCRIBERS if name.encode() in txn.spaces and len(txn.contents)]
             live = {name: _usable(txn, name, _space(txn, name).live) for name in names}
@@ -131,7 +131,8 @@ class Describing:
             newest, numbers = txn.last("content"), retraining.content_numbers(txn)
             rng = np.random.default_rng(newest)
             chosen = rng.permutation(numbers)[: kind.SAMPLE].tolist()
-            previews = [Content.unpack(txn.contents[number_key(number)]).pixels for number in chosen]
+            contents = [inverted.readable(txn.contents[number_key(number)]) for number in chosen]
+        previews = [content.pixels for content in contents if content.preview]
         packed = kind.train(_filled_up(previews), rng).pack()
         with self._database.write() as txn:
             space = _space(txn, name)
@@ -144,24 +145,28 @@ class Describing:
     def _extend(self, name: str, vector_set: VectorSet) -> str:
         """Describes the next pictures. A successor that has reached the last one goes live."""
         with self._database.read() as txn:
-            if number_key(vector_set.number) not in txn.describers:
+            if not _space(txn, name).numbered(vector_set.number):
                 return f"similar pictures ({name}): replaced meanwhile"
             describer = self.describer(txn, name, vector_set)
-            contents = inverted.contents_after(txn, vector_set.covered, STEP)
-            finished = len(contents) < STEP
+            contents = inverted.contents_after(txn, vector_set.covered)
+            finished = len(contents) < inverted.STEP
             covered = txn.last("content") if finished else max(contents)
-        described = adding.in_parallel(lambda each: describer.describe(each.pixels()), contents.values())
-        rows = {number: vector.tobytes() for number, vector in zip(contents, described, strict=True)}
+        described = adding.in_parallel(partial(_vector_of, describer), contents.values())
+        rows = dict(zip(contents, described, strict=True))
         with self._database.write() as txn:
             space = _space(txn, name)
-            for current in (space.live, space.next):
-                if current and current.number == vector_set.number:
-                    _commit(txn, current, rows, covered)
-            if finished and space.next and space.next.number == vector_set.number:
+            if current := space.numbered(vector_set.number):
+                _commit(txn, current, rows, covered)
+            if finished and current and current is space.next:
                 vectors.discard(txn, space.live)
                 space.live, space.next = space.next, None
             txn.spaces.put(name.encode(), space)
         return f"similar pictures ({name}): described {len(rows):,} more"
+
+
+def _vector_of(describer: Describer, content: Content) -> bytes:
+    """A damaged content has no preview. It is like nothing, stops nothing, and `check` names it."""
+    return describer.describe(content.pixels()).tobytes() if content.preview else bytes(describer.WIDTH)
 
 
 def _commit(txn: Transaction, vector_set: VectorSet, rows: dict[int, bytes], covered: int) -> None:
@@ -183,11 +188,5 @@ def _filled_up(previews: Sample) -> Sample:
 def load_describer(txn: Transaction, name: str, vector_set: VectorSet) -> Describer:
     try:
         return DESCRIBERS[name].unpack(txn.describers[number_key(vector_set.number)])
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise damaged(name) from error
-
-
-def damaged(name: str) -> StoreError:
-    return StoreError(
-        "damaged_store", f"the vectors for similar pictures ({name}) are damaged: run `replik check --repair`"
-    )
+    except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise damaged(f"the describer of similar pictures ({name}) cannot be read") from error

@@ -1,4 +1,4 @@
-"""Ranking the stored vectors against a query's. Nothing is cached, so a commit costs the next query nothing."""
+"""Ranking the stored vectors against a query's. They are read in place, so no commit spoils a cache."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -8,12 +8,13 @@ import numpy as np
 from replik.core.arrays import F32, U8, Bool, Records
 from replik.core.results import SimilarMethod
 from replik.core.similar import diffusion
-from replik.core.similar.describing import DESCRIBERS, damaged
+from replik.core.similar.describing import DESCRIBERS
 from replik.core.similar.fisher import unit
 from replik.core.similar.paper import BAG_BYTES
 from replik.core.store import vectors
 from replik.core.store.database import Transaction
 from replik.core.store.records import VectorSet
+from replik.core.store.tables import damaged
 
 _HEADER = np.dtype([("content", "<u8"), ("mark", "<u8"), ("crc", "<u4")])  # as vectors.ROW_HEADER
 
@@ -42,8 +43,8 @@ class Rows:
         size = _HEADER.itemsize + vector_set.width
         views = list(vectors.blocks(txn, vector_set))
         if any(len(view) % size for view in views) or sum(map(len, views)) != size * vector_set.rows:
-            raise damaged(space)
-        blocks = (np.frombuffer(view, np.uint8) for view in views or [b""])
+            raise damaged(f"the vectors for similar pictures ({space}) are incomplete")
+        blocks = (np.frombuffer(view, np.uint8) for view in views or [memoryview(b"")])
         self.blocks: list[U8] = [block.reshape(-1, size) for block in blocks]
         headers = np.concatenate([block[:, : _HEADER.itemsize] for block in self.blocks])
         self.headers: Records = headers.view(_HEADER)[:, 0]

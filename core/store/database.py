@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import lmdb
 
 from replik.core.errors import StoreError, UnavailableError
-from replik.core.store.records import Manifest, Slot, StoredEntry, Trace
+from replik.core.store.records import Manifest, Slot, Space, StoredEntry, Trace
 from replik.core.store.tables import RecordTable, Table
 
 FORMAT = 1
@@ -56,10 +56,14 @@ class Transaction:
         self.traces = RecordTable(transaction, databases["traces"], Trace)
         self.codebooks = Table(transaction, databases["codebooks"])
         self.segments = Table(transaction, databases["segments"])
+        self.spaces = RecordTable(transaction, databases["spaces"], Space)
+        self.describers = Table(transaction, databases["describers"])
+        self.vectors = Table(transaction, databases["vectors"])
 
     NAMES = (
         *("counters", "manifests", "contents", "hashes", "entries", "holders", "versions"),
         *("collections", "slots", "jobs", "failures", "traces", "codebooks", "segments"),
+        *("spaces", "describers", "vectors"),
     )
 
     def last(self, counter: str) -> int:

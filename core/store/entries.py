@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from replik.core.store import vectors
 from replik.core.store.database import Transaction
 from replik.core.store.header import Header
 from replik.core.store.records import Slot, StoredEntry, number_key, slot_hash
@@ -72,6 +73,7 @@ def create(txn: Transaction, name: Name, content: int, metadata: dict[str, Any])
     )
     _link(txn, entry)
     _count(txn, entry.collection, +1)
+    vectors.add_mark(txn, content, entry.collection)
     return entry
 
 
@@ -90,6 +92,7 @@ def delete(txn: Transaction, entry: StoredEntry) -> None:
         return
     txn.contents.delete(number_key(entry.content))
     txn.hashes.delete(bytes.fromhex(entry.sha256))
+    vectors.forget(txn, entry.content)
     manifest = txn.manifest()
     for generation in filter(None, (manifest.live, manifest.next)):
         for segment in generation.segments:

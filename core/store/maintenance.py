@@ -27,15 +27,15 @@ class Maintenance:
     def after_commit(self, manifest: Manifest) -> None:
         """A failure here must not disown the commit. `step` will meet it again, and raise it."""
         if merging.choose(manifest.live.segments, _QUICK_MERGE):
-            with suppress(ReplikError), self._leased("merge") as held:
+            with suppress(ReplikError), self.leased("merge") as held:
                 if held:
                     merging.merge_step(self._database, _QUICK_MERGE)
 
     def step(self) -> str | None:
-        with self._leased("merge") as held:
+        with self.leased("merge") as held:
             if held and (merged := merging.merge_step(self._database)):
                 return merged
-        with self._leased("retrain") as held:
+        with self.leased("retrain") as held:
             if held and self._is_retraining():
                 share = retraining.advance(self._database, self._inverted)
                 return "switched to the new codebook" if share == 1 else f"retraining: {share:.0%} quantized"
@@ -46,15 +46,15 @@ class Maintenance:
         return None
 
     def retrain(self, progress: Callable[[int, int], None]) -> RetrainReport:
-        with self._leased("retrain", wait=True):
+        with self.leased("retrain", wait=True):
             self._finish_generation(lambda done, total: None)
             report = retraining.begin(self._database, self._inverted)
             self._finish_generation(progress)
         return report
 
     def repair(self, progress: Callable[[int, int], None]) -> None:
-        with self._leased("retrain", wait=True):
-            with self._leased("merge", wait=True):
+        with self.leased("retrain", wait=True):
+            with self.leased("merge", wait=True):
                 checking.start_over(self._database)
             self._finish_generation(progress)
 
@@ -67,13 +67,13 @@ class Maintenance:
             total = len(txn.entries)
         while self._is_retraining():
             progress(round(retraining.advance(self._database, self._inverted) * total), total)
-            with self._leased("merge", wait=True):
+            with self.leased("merge", wait=True):
                 # The generation that is on its way out is not worth merging, and may be damaged.
                 while merging.merge_step(self._database, newest_only=True):
                     pass
 
     @contextmanager
-    def _leased(self, work: str, *, wait: bool = False) -> Iterator[bool]:
+    def leased(self, work: str, *, wait: bool = False) -> Iterator[bool]:
         """Whether this caller alone may do that work. The kernel ends the lease when its holder dies."""
         lease = FileLock(self._database.path / f"{work}.lock")
         with self._database.explained(), suppress(Timeout):

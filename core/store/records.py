@@ -104,6 +104,30 @@ class Manifest:
     tried_on: int = 0  # how many contents there were then
 
 
+@dataclass
+class VectorSet:
+    """One trained describer of similar pictures, and the vectors that it has made."""
+
+    number: int
+    recipe: int
+    width: int  # bytes of a vector
+    trained_at: int  # the last content number at that time
+    trained_on: int  # how many contents there were then
+    covered: int = 0  # every content up to this number has its row
+    rows: int = 0
+
+
+@dataclass
+class Space:
+    """The vectors of one way to describe pictures. The record exists once a query has asked for them."""
+
+    live: VectorSet | None = None
+    next: VectorSet | None = None
+
+    def numbered(self, number: int) -> VectorSet | None:
+        return next((each for each in (self.live, self.next) if each and each.number == number), None)
+
+
 def number_key(number: int) -> bytes:
     return number.to_bytes(8, "big")
 

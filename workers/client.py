@@ -8,10 +8,10 @@ import msgspec
 from celery import exceptions
 
 from replik.core.errors import UnavailableError
-from replik.core.results import Ranking, Reply
+from replik.core.results import Postponed, Ranking, Reply
 from replik.workers import queues
 from replik.workers.connection import BROKER_ERRORS, Broker
-from replik.workers.queries import QueryOptions
+from replik.workers.queries import QueryOptions, SimilarOptions
 
 # Celery's result consumer raises RuntimeError when it gives up reconnecting.
 _CONNECTION_ERRORS = (*BROKER_ERRORS, RuntimeError)
@@ -35,9 +35,18 @@ class Client:
 
     def query(self, image: bytes, options: QueryOptions | None = None) -> Reply | Ranking:
         options = options or QueryOptions()
-        arguments = {"image": base64.b64encode(image).decode(), **msgspec.structs.asdict(options)}
-        reply = self._call(queues.QUERY, arguments)
+        reply = self._ask(queues.QUERY, image, options)
         return msgspec.convert(reply, Ranking) if options.method == "paper" else msgspec.convert(reply, Reply)
+
+    def similar(self, image: bytes, options: SimilarOptions | None = None) -> Ranking:
+        """The answer is `Postponed` while the service describes the collection: ask again then."""
+        reply = self._ask(queues.SIMILAR, image, options or SimilarOptions())
+        return msgspec.convert(reply, Postponed if "described" in reply else Ranking)
+
+    def _ask(self, task: str, image: bytes, options: QueryOptions | SimilarOptions) -> Any:
+        return self._call(
+            task, {"image": base64.b64encode(image).decode(), **msgspec.structs.asdict(options)}
+        )
 
     def _call(self, task: str, arguments: dict[str, Any]) -> Any:
         try:

@@ -1,12 +1,13 @@
 """A query's options and its answer, the same in a worker and in a process of the caller's own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
-from replik.core.errors import InputError, ReplikError
-from replik.core.results import Effort, Problem, Ranking, Reply
+from replik.core.errors import InputError, NotReadyError, ReplikError
+from replik.core.results import Effort, Postponed, Problem, Ranking, Reply, SimilarMethod
 
 if TYPE_CHECKING:
     from replik.core import Index
@@ -18,13 +19,20 @@ MAX_LIMIT = 10_000
 Method = Literal["verified", "paper"]
 
 
-class QueryOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str | None = None  # only echoed, as the reply's `query`
     limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = DEFAULT_LIMIT
+    collections: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
+
+
+class SimilarOptions(_Options, frozen=True, kw_only=True):
+    method: SimilarMethod = "fused"
+
+
+class QueryOptions(_Options, frozen=True, kw_only=True):
     effort: Effort | None = None  # thorough, where effort applies
     method: Method = "verified"
     related: bool = False
-    collections: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
 
     def check(self) -> None:
         if self.method == "paper" and (self.effort or self.related):
@@ -52,4 +60,27 @@ def answer(index: "Index", image: bytes, options: QueryOptions) -> Reply | Ranki
             )
     except ReplikError as error:
         return refusal(error, options.name)
+    return replace(found, query=options.name)
+
+
+def answer_similar(
+    index: "Index",
+    image: bytes,
+    options: SimilarOptions,
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    describe_at_most: int | None = None,
+) -> Ranking:
+    try:
+        found = index.similar(
+            image,
+            limit=options.limit,
+            method=options.method,
+            collections=options.collections,
+            progress=progress,
+            describe_at_most=describe_at_most,
+        )
+    except NotReadyError as error:
+        problem = Problem(error.code, error.message)
+        found = Postponed(status="error", error=problem, described=error.described, total=error.total)
     return replace(found, query=options.name)

@@ -7,6 +7,7 @@ INDEX_QUEUE = "replik.index"
 MAINTAIN_QUEUE = "replik.maintain"
 
 QUERY = "replik.query"
+SIMILAR = "replik.similar"
 COMPARE = "replik.compare"
 STATUS = "replik.status"
 TICKET = "replik.ticket"
@@ -19,6 +20,7 @@ MAINTAIN = "replik.maintain"
 
 QUEUE_OF = {
     QUERY: QUERY_QUEUE,
+    SIMILAR: QUERY_QUEUE,
     COMPARE: QUERY_QUEUE,
     STATUS: QUERY_QUEUE,
     TICKET: QUERY_QUEUE,

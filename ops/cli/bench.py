@@ -97,3 +97,35 @@ def accuracy(
             finders, suite, threads=settings.workers, wrong_pairs=wrong_pairs, progress=progress
         )
     out.print(accuracy.render(result))
+
+
+@commands.command()
+def corel(
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, file_okay=False, help="Corel-1000 (0.jpg to 999.jpg), or a folder for each category."
+        ),
+    ],
+    figure: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Draw the precisions here. Needs replik[bench].")
+    ] = None,
+    scale: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Also time queries over so many synthesized pictures.")
+    ] = 100_000,
+    seed: Seed = 0,
+) -> None:
+    """Measure each method of `replik similar` on pictures whose categories are known.
+
+    Example: replik bench corel ~/corel1000 --figure precision.svg
+    """
+    load_kernels(Settings.load())
+    from replik.ops.bench import corel
+
+    if figure:
+        corel.check_figure(figure)
+    with stages() as progress:
+        result = corel.run(folder, scale=scale, seed=seed, progress=progress)
+    out.print(corel.render(result))
+    if figure:
+        corel.draw(result, figure)

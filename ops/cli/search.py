@@ -1,23 +1,35 @@
-"""Commands that look for replicas."""
+"""Commands that look for replicas, and for similar pictures."""
 
+import dataclasses
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from replik import core
 from replik.core import files
 from replik.core.errors import InputError, ReplikError, UnavailableError
-from replik.core.results import Comparison, Effort, Match, Ranking, Reply
+from replik.core.results import Comparison, Effort, Match, Postponed, Ranking, Reply, SimilarMethod
 from replik.ops.cli.collection import name_of
 from replik.ops.cli.common import Json, load_kernels, open_index
 from replik.ops.service import presence
 from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
-from replik.workers.queries import DEFAULT_LIMIT, MAX_LIMIT, Method, QueryOptions, answer, refusal
+from replik.workers.queries import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Method,
+    QueryOptions,
+    SimilarOptions,
+    answer,
+    answer_similar,
+    refusal,
+)
 from replik.workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,7 +40,17 @@ commands = typer.Typer()
 
 _MAX_SENT_BYTES = 16 << 20  # for a larger file, loading the kernels here costs less than the message
 _PATIENCE_SECONDS = 20
+_POLL_SECONDS = 0.5
+_STALLED_SECONDS = 120  # far longer than any one step of maintenance
 _VERDICT_STYLES = {"exact": "bold green", "replica": "green", "related": "yellow"}
+
+_Paths = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
+]
+_Limit = Annotated[int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Matches at most.")]
+_Collections = Annotated[
+    list[str] | None, typer.Option("--collection", metavar="NAME", help="Search only here. Repeatable.")
+]
 
 
 class _Searcher(ExitStack):
@@ -50,23 +72,53 @@ class _Searcher(ExitStack):
             note(f"The index in {self._settings.data} is empty.")
         return index
 
-    def ask(self, path: str, options: QueryOptions) -> Reply | Ranking:
+    def ask(self, path: str, options: QueryOptions | SimilarOptions) -> Reply | Ranking:
         try:
             image, _ = files.read(path)
-            return self._ask_service(image, options) or answer(self._index, image, options)
+            if isinstance(options, SimilarOptions):
+                return self._ask_similar(image, options)
+            served = self._ask_service(image, lambda client: client.query(image, options))
+            return served or answer(self._index, image, options)
         except ReplikError as error:
             return refusal(error, options.name)
 
-    def _ask_service(self, image: bytes, options: QueryOptions) -> Reply | Ranking | None:
+    def _ask_similar(self, image: bytes, options: SimilarOptions) -> Reply | Ranking:
+        with ExitStack() as shown:
+            bar = cache(lambda: shown.enter_context(progress_bar("Describing the collection")))
+
+            def progress(done: int, total: int) -> None:
+                bar()(done, total)
+
+            served = self._ask_service(image, lambda client: _awaited(client, image, options, progress))
+            return served or answer_similar(self._index, image, options, progress=progress)
+
+    def _ask_service(
+        self, image: bytes, ask: Callable[["Client"], Reply | Ranking]
+    ) -> Reply | Ranking | None:
         if self._client and len(image) <= _MAX_SENT_BYTES:
             try:
-                return self._client.query(image, options)
+                return ask(self._client)
             except UnavailableError as error:
                 if error.code == "worker_lost":  # the picture might do the same to this process
                     raise
                 note(f"Searching without the service: {error.message}")
                 self._client = None
         return None
+
+
+def _awaited(
+    client: "Client", image: bytes, options: SimilarOptions, progress: Callable[[int, int], None]
+) -> Ranking:
+    """Asks until the service has described the collection, for as long as it gets on with that."""
+    described, since = None, time.monotonic()
+    while isinstance(reply := client.similar(image, options), Postponed):
+        progress(reply.described, reply.total)
+        if reply.described != described:
+            described, since = reply.described, time.monotonic()
+        elif time.monotonic() - since > _STALLED_SECONDS:
+            raise UnavailableError("not_ready", f"it described no picture in {_STALLED_SECONDS} s")
+        time.sleep(_POLL_SECONDS)
+    return reply
 
 
 def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
@@ -83,13 +135,9 @@ def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
 
 @commands.command()
 def query(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
-    ],
+    paths: _Paths,
     as_json: Json = False,
-    limit: Annotated[
-        int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Matches at most.")
-    ] = DEFAULT_LIMIT,
+    limit: _Limit = DEFAULT_LIMIT,
     effort: Annotated[
         Effort | None, typer.Option(help="thorough, the default, searches harder when it finds no copy.")
     ] = None,
@@ -97,20 +145,40 @@ def query(
         Method, typer.Option(help="paper ranks by visual words, with no verdict.")
     ] = "verified",
     related: Annotated[bool, typer.Option("--related", help="Also list what only shares a part.")] = False,
-    collections: Annotated[
-        list[str] | None, typer.Option("--collection", metavar="NAME", help="Search only here. Repeatable.")
-    ] = None,
+    collections: _Collections = None,
 ) -> None:
     """Find the replicas of each picture, best first.
 
     Example: replik query suspicious-ad.jpg
     """
-    from msgspec.structs import replace
-
     options = QueryOptions(
         limit=limit, effort=effort, method=method, related=related, collections=collections or None
     )
     options.check()
+    _search(paths, options, print_json if as_json else _show)
+
+
+@commands.command()
+def similar(
+    paths: _Paths,
+    as_json: Json = False,
+    limit: _Limit = 20,
+    method: Annotated[
+        SimilarMethod, typer.Option(help="paper and color are the systems of Umesh and Suresha.")
+    ] = "fused",
+    collections: _Collections = None,
+) -> None:
+    """Find pictures of the same kind as each picture, best first. The first use describes the collection.
+
+    Example: replik similar horse.jpg --limit 10
+    """
+    options = SimilarOptions(limit=limit, method=method, collections=collections or None)
+    _search(paths, options, print_json if as_json else _show_similar)
+
+
+def _search(
+    paths: list[Path], options: QueryOptions | SimilarOptions, show: Callable[[Reply | Ranking], None]
+) -> None:
     settings, failed = Settings.load(), False
     wanted = list(_expand(paths, settings))
     if not wanted:
@@ -121,8 +189,15 @@ def query(
             progress(done, len(wanted))
             reply = searcher.ask(each, replace(options, name=each)) if isinstance(each, str) else each
             failed |= reply.status == "error"
-            (print_json if as_json else _show)(reply)
+            show(reply)
     raise typer.Exit(failed)
+
+
+def _show_similar(reply: Reply | Ranking) -> None:
+    if reply.error or reply.matches:
+        _show(dataclasses.replace(reply, truncated=False))  # a ranking always has more
+    else:
+        say(plain(reply.query, "bold"), ": there are no pictures to compare it with")
 
 
 def _show(reply: Reply | Ranking) -> None:

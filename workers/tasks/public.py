@@ -13,11 +13,12 @@ from replik.core.results import DEFAULT_COLLECTION
 from replik.workers import queues
 from replik.workers.app import app, open_index
 from replik.workers.connection import VISIBILITY_SECONDS
-from replik.workers.queries import QueryOptions, answer, refusal
+from replik.workers.queries import QueryOptions, SimilarOptions, answer, answer_similar, refusal
 
 _Request = TypeVar("_Request")
 _log = logging.getLogger(__name__)
 _TICKET_SECONDS = 30 * VISIBILITY_SECONDS
+_DESCRIBED_BY_A_QUERY = 128  # pictures, or a third of a second. More are left to the maintenance worker.
 _TASK_OPTIONS: dict[str, Any] = {
     "time_limit": VISIBILITY_SECONDS - 20,
     # One more try after a worker's death, and no more: the picture may be what killed it.
@@ -33,6 +34,10 @@ class _Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
 
 class _Query(QueryOptions, frozen=True, kw_only=True):
+    image: bytes
+
+
+class _Similar(SimilarOptions, frozen=True, kw_only=True):
     image: bytes
 
 
@@ -89,7 +94,11 @@ def _parse(kind: type[_Request], positional: tuple[object, ...], given: dict[str
 def _refused(task: str, error: ReplikError, given: dict[str, object]) -> dict[str, Any]:
     name = given.get("name")
     reply: dict[str, Any] = msgspec.to_builtins(refusal(error, name if isinstance(name, str) else None))
-    return reply if task == queues.QUERY else {"status": reply["status"], "error": reply["error"]}
+    return (
+        reply
+        if task in (queues.QUERY, queues.SIMILAR)
+        else {"status": reply["status"], "error": reply["error"]}
+    )
 
 
 def _ticket_of(task_id: str) -> int:
@@ -102,6 +111,11 @@ def _ticket_of(task_id: str) -> int:
 @_public_task(queues.QUERY, _Query)
 def _query(request: _Query, _: str) -> object:
     return answer(open_index(), request.image, request)
+
+
+@_public_task(queues.SIMILAR, _Similar)
+def _similar(request: _Similar, _: str) -> object:
+    return answer_similar(open_index(), request.image, request, describe_at_most=_DESCRIBED_BY_A_QUERY)
 
 
 @_public_task(queues.COMPARE, _Compare)

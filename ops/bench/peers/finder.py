@@ -35,7 +35,7 @@ def optional(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        message = f"This peer needs {module}. Install it with: pip install 'replik[bench]'"
+        message = f"This needs {module}. Install it with: pip install 'replik[bench]'"
         raise InputError("missing_extra", message) from error
 
 

@@ -59,13 +59,14 @@ def test_the_densest_sample_is_the_first_word_and_no_word_repeats(rng):
 
 
 def test_kshifts_improves_on_the_density_seeds(rng):
-    samples = rng.standard_normal((2000, 16), np.float32)
+    # A centre of a round cluster is half as far from its members, squared, as a typical member is.
+    samples = (np.tile(30 * np.eye(8, 64), (100, 1)) + rng.standard_normal((800, 64))).astype(np.float32)
 
     def distortion(words):
         return np.square(samples - words[kshifts.nearest(samples, words)]).sum(axis=1).mean()
 
-    seeds = vocabulary.densest(samples, 16, rng)
-    assert distortion(vocabulary.refined(samples, 16, rng)) < 0.9 * distortion(seeds)
+    seeds = vocabulary.densest(samples, 40, rng)
+    assert distortion(vocabulary.refined(samples, 40, rng)) < 0.75 * distortion(seeds)
 
 
 def test_residual_sums_agree_with_numpy(rng):

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
-import psutil
-
 from replik.core import files
 from replik.core.errors import InputError
 from replik.core.files import Sighting, Stamp
+from replik.core.limits import cores
 from replik.core.results import Failure
 
 _Item = TypeVar("_Item")
@@ -38,7 +37,7 @@ def batches(items: Iterable[_Item], size: int = BATCH) -> Iterator[list[_Item]]:
 
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     """In order. Unlike `Executor.map`, it reads ahead only a little, so memory stays bounded."""
-    threads = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+    threads = cores()
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[_Result]] = deque()
         for item in items:

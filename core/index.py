@@ -15,6 +15,7 @@ from replik.core.codebook.training import INDEX_BEAM
 from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
 from replik.core.jobs import Job, Outcome, Source
+from replik.core.limits import DEFAULT_LIMIT, check_limit
 from replik.core.results import (
     DEFAULT_COLLECTION,
     Effort,
@@ -41,9 +42,6 @@ from replik.core.store.retraining import RetrainReport
 Image = bytes | str | os.PathLike[str]  # a file's bytes, or its path
 Progress = Callable[[int, int], None]  # called with the steps done and the steps in all
 
-DEFAULT_LIMIT = 100
-MAX_LIMIT = 10_000
-
 
 def bytes_of(image: Image) -> bytes:
     if isinstance(image, bytes | bytearray | memoryview):
@@ -69,8 +67,7 @@ def _ignore(done: int, total: int) -> None:
 def _scope_of(
     txn: Transaction, image: Image | Entry, limit: int, collections: Collection[str] | None
 ) -> Scope:
-    if not 1 <= limit <= MAX_LIMIT:
-        raise InputError("bad_request", f"the limit is from 1 to {MAX_LIMIT}, not {limit}")
+    check_limit(limit)
     collections = [collections] if isinstance(collections, str) else collections or None
     check_collections_exist(txn, collections or ())
     return Scope(collections, image.id if isinstance(image, Entry) else None)

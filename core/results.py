@@ -104,6 +104,60 @@ class Postponed(Ranking):
     total: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Pictured:
+    """One side of a pair: an indexed picture, or a check-only file, which has no id and no collection."""
+
+    id: str | None
+    preview: str  # what to ask `preview` for. It is the id, where there is one
+    path: str | None
+    key: str | None
+    collection: str | None
+    origin: str
+    metadata: dict[str, Any]
+    missing: bool
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """A picture that arrived, and an earlier one that it is a copy of."""
+
+    sequence: int  # rises, and is never given out twice
+    time: float  # when it was found, in seconds since 1970
+    arrival: Pictured
+    match: Pictured
+    comparison: Comparison  # its query is the arrival
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copy:
+    """A member of a group of duplicates."""
+
+    entry: Entry
+    # Its query is the copy and its match the original. None if they are linked only through other copies.
+    comparison: Comparison | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Copies of one picture. A collage is in the group of each of its parts."""
+
+    original: Entry  # a suggestion: the least cropped and largest
+    copies: list[Copy]
+    size: int  # all members with the original, also where a page lists fewer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Duplicates:
+    """A page of groups."""
+
+    groups: list[Group]
+    total: int  # groups on all pages
+    unmatched: int  # at most so many pictures have not been searched for yet
+
+
 @dataclass(frozen=True)
 class Failure:
     """A file that could not be indexed."""

@@ -7,21 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 
 from replik.core.errors import InputError, NotReadyError, ReplikError
-from replik.core.results import Effort, Postponed, Problem, Ranking, Reply, SimilarMethod
+from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
+from replik.core.results import Effort, Entry, Postponed, Problem, Ranking, Reply, SimilarMethod
 
 if TYPE_CHECKING:
     from replik.core import Index
 
-# The library's own limits. Its module loads numba, which a client must not.
-DEFAULT_LIMIT = 100
-MAX_LIMIT = 10_000
-
 Method = Literal["verified", "paper"]
+Limit = Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)]
 
 
 class _Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str | None = None  # only echoed, as the reply's `query`
-    limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_LIMIT)] = DEFAULT_LIMIT
+    limit: Limit = DEFAULT_LIMIT
     collections: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
 
 
@@ -44,7 +42,7 @@ def refusal(error: ReplikError, name: str | None = None) -> Reply:
     return Reply(query=name, status="error", error=Problem(error.code, error.message))
 
 
-def answer(index: "Index", image: bytes, options: QueryOptions) -> Reply | Ranking:
+def answer(index: "Index", image: bytes | Entry, options: QueryOptions) -> Reply | Ranking:
     found: Reply | Ranking
     try:
         options.check()
@@ -65,7 +63,7 @@ def answer(index: "Index", image: bytes, options: QueryOptions) -> Reply | Ranki
 
 def answer_similar(
     index: "Index",
-    image: bytes,
+    image: bytes | Entry,
     options: SimilarOptions,
     *,
     progress: Callable[[int, int], None] | None = None,

@@ -13,6 +13,13 @@ STATUS = "replik.status"
 TICKET = "replik.ticket"
 ADD = "replik.add"
 REMOVE = "replik.remove"
+GET = "replik.get"
+PREVIEW = "replik.preview"
+ENTRIES = "replik.entries"
+FAILURES = "replik.failures"
+MATCHES = "replik.matches"
+DISMISS = "replik.dismiss"
+DUPLICATES = "replik.duplicates"
 EXTRACT = "replik.extract"
 COMMIT = "replik.commit"
 LEDGER = "replik.ledger"
@@ -24,6 +31,13 @@ QUEUE_OF = {
     COMPARE: QUERY_QUEUE,
     STATUS: QUERY_QUEUE,
     TICKET: QUERY_QUEUE,
+    GET: QUERY_QUEUE,
+    PREVIEW: QUERY_QUEUE,
+    ENTRIES: QUERY_QUEUE,
+    FAILURES: QUERY_QUEUE,
+    MATCHES: QUERY_QUEUE,
+    DUPLICATES: QUERY_QUEUE,
+    DISMISS: WRITE_QUEUE,
     ADD: WRITE_QUEUE,
     REMOVE: WRITE_QUEUE,
     EXTRACT: EXTRACT_QUEUE,

@@ -10,16 +10,12 @@ import msgspec
 import platformdirs
 
 from replik.core.errors import InputError
+from replik.core.limits import cores
 from replik.core.results import DEFAULT_COLLECTION
 
 _PREFIX = "REPLIK_"
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,5 @@
 """Training a codebook level by level with kShifts, and judging one."""
 
-import os
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from replik.core.arrays import F32, I64, U8
 from replik.core.codebook import kshifts
 from replik.core.codebook.tree import WORD_DIMENSIONS, Codebook
 from replik.core.features import basis
+from replik.core.limits import cores
 
 SAMPLES_PER_WORD = 24
 INDEX_BEAM = 2
@@ -52,7 +52,7 @@ def train(codes: U8, words: int, seed: int = 0, depth: int | None = None) -> Cod
     rng = np.random.default_rng(seed)
     centres, fans = [np.zeros((1, WORD_DIMENSIONS), np.float32)], [1]
     spheres = [np.arange(len(codes))]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         for levels_left in range(depth, 0, -1):
             # The root spreads its assignments over the pool. Below it, whole spheres are spread.
             alone = len(spheres) == 1

@@ -1,6 +1,5 @@
 """Run finders over a suite of cases, and report how often each was right."""
 
-import os
 import platform
 import re
 from collections import defaultdict
@@ -18,6 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from replik.core.errors import InputError
+from replik.core.limits import cores
 from replik.ops.bench.cases import Case, Group, Plan, Suite
 from replik.ops.bench.edits import load_picture
 from replik.ops.bench.metrics import Answer, Scores, score
@@ -208,7 +208,7 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return (
-        f"{model[1] if model else platform.machine()}, {os.cpu_count()} logical cores, "
+        f"{model[1] if model else platform.machine()}, {cores()} logical cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
         f"Python {platform.python_version()}"
     )

@@ -15,14 +15,13 @@ from msgspec.structs import replace
 from replik import core
 from replik.core import files
 from replik.core.errors import InputError, ReplikError, UnavailableError
+from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
 from replik.core.results import Comparison, Effort, Match, Postponed, Ranking, Reply, SimilarMethod
 from replik.ops.cli.collection import name_of
 from replik.ops.cli.common import Json, load_kernels, open_index
 from replik.ops.service import presence
 from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
 from replik.workers.queries import (
-    DEFAULT_LIMIT,
-    MAX_LIMIT,
     Method,
     QueryOptions,
     SimilarOptions,

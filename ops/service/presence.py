@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from replik.core.errors import UnavailableError
+from replik.workers.address import broker_url
+from replik.workers.settings import Settings
 
 _LOCK_FILE = "service.lock"
 _PATIENCE_SECONDS = 2  # for the parts of a service that was just killed to go
@@ -49,6 +51,20 @@ def claim(data: Path, presence: Presence) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_elsewhere(settings: Settings) -> bool:
+    """Whether REPLIK_BROKER leads to a store that is not known to be the data folder's.
+
+    The data folder must not answer for that store: it would say "no match" to everything.
+    """
+    if not settings.broker or find(settings.data):
+        return False
+    try:
+        last_service = Presence(**json.loads((settings.data / _LOCK_FILE).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return True
+    return last_service.broker != broker_url(settings)
 
 
 def find(data: Path) -> Presence | None:

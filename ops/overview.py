@@ -1,0 +1,75 @@
+"""The state of the store and of the service at one moment, which `status` and the metrics both show."""
+
+from dataclasses import dataclass, field
+from typing import cast
+
+from replik.core.catalog import Catalog
+from replik.core.results import StoreStatus
+from replik.ops.service import presence
+from replik.workers import queues, roster
+from replik.workers.address import broker_url
+from replik.workers.settings import Settings
+
+_PATIENCE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the broker knows."""
+
+    members: list[roster.Member] = field(default_factory=list)
+    queued: dict[str, int] = field(default_factory=dict)  # messages, by queue
+    rate: float = 0.0  # files a second
+
+    @property
+    def workers(self) -> dict[str, int]:
+        """The tasks that each role can run at once, and the number of watchers."""
+        watchers = sum(each.kind == "watcher" for each in self.members)
+        return {role: roster.slots(self.members, role) for role in queues.ROLES} | {"watch": watchers}
+
+
+@dataclass(frozen=True)
+class Overview:
+    store: StoreStatus
+    service: presence.Presence | None  # the `replik up` of this data folder
+    activity: Activity | None  # None if no broker answers
+
+    @property
+    def running(self) -> bool:
+        return bool(self.service or (self.activity and self.activity.workers["index"]))
+
+    @property
+    def seconds_left(self) -> float | None:
+        """None while files wait and none is being indexed."""
+        if not self.store.pending:
+            return 0.0
+        return self.store.pending / self.activity.rate if self.activity and self.activity.rate else None
+
+
+def observe(settings: Settings) -> Overview:
+    """Raises UnavailableError if the store is on another host, and does not answer."""
+    service = presence.find(settings.data)
+    url = service.broker if service else broker_url(settings)
+    return Overview(_store_status(settings), service, _activity(url) if service or settings.broker else None)
+
+
+def _store_status(settings: Settings) -> StoreStatus:
+    if presence.is_elsewhere(settings):
+        from replik.workers.client import Client
+
+        with Client(broker_url(settings), timeout=_PATIENCE_SECONDS) as client:
+            return client.status()
+    with Catalog(settings.data) as catalog:
+        return catalog.status()
+
+
+def _activity(url: str) -> Activity | None:
+    from replik.workers.connection import BROKER_ERRORS, Broker
+
+    names = sorted({name for served in queues.ROLES.values() for name in served})
+    try:
+        with Broker(url) as broker, broker.redis as redis:
+            queued = {name: cast("int", redis.llen(name)) for name in names}
+            return Activity(roster.members(redis), queued, roster.rate(redis))
+    except BROKER_ERRORS:
+        return None

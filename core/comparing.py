@@ -16,7 +16,8 @@ _MARGIN = 16
 
 def compare(query: Image, match: Image) -> Comparison | None:
     """What a search for `query` would say of `match`. None if they have nothing in common."""
-    return Pair(Query.of(bytes_of(query)), Content.of(bytes_of(match))).compare(LENSES["thorough"])
+    finding = Pair(Query.of(bytes_of(query)), Content.of(bytes_of(match))).compare(LENSES["thorough"])
+    return finding.comparison if finding else None
 
 
 def _panel(image: Image, outline: Points | None) -> Pillow.Image:

@@ -1,7 +1,6 @@
 """A content: all that is kept of one picture, so that nothing ever needs the original again."""
 
 import hashlib
-import os
 import zlib
 from dataclasses import dataclass
 
@@ -16,8 +15,8 @@ from replik.core.features.extraction import WHOLE_SIGMA, Features
 from replik.core.store.header import Header
 
 EXTRACTOR = 1
-WORKING_AREA = int(os.environ.get("X_AREA", 512 * 384))
-FEATURES = int(os.environ.get("X_N", 400))
+WORKING_AREA = 512 * 384
+FEATURES = 400
 # The first level of SIFT is blurred, so decoding at this share of the working area loses no feature.
 DECODED_SHARE = 0.55
 

@@ -1,7 +1,5 @@
 """SIFT on one grey plane: the strongest keypoints, spread over the picture, and their descriptors."""
 
-import os
-
 import numpy as np
 
 from replik.core.arrays import F32, I64
@@ -9,8 +7,8 @@ from replik.core.features import descriptors, extrema, scale_space
 from replik.core.features.scale_space import BASE_SIGMA, SCALES
 from replik.core.jit import kernel
 
-_SCALE_BIAS = float(os.environ.get("X_BIAS", 0.5))
-_SPREAD = float(os.environ.get("X_SPREAD", 0.5))
+_SCALE_BIAS = 0.5
+_SPREAD = 0.5
 _REGIONS = 48
 _ANGLES_PER_POINT = 1.1  # a little under the usual yield, so that the budget is nearly always met
 

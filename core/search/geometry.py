@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32, uint64
 
-from replik.core.arrays import F32, F64, U64, Bool
+from replik.core.arrays import F32, F64, I64, U64, Bool
 from replik.core.features.basis import DIMENSIONS
 from replik.core.jit import kernel, popcount
 
@@ -17,6 +17,7 @@ _MAX_SIGN_FLIPS = 21  # of 64: a cheap sieve before true distances
 _MAX_DISTANCE = 0.5  # between unit descriptors
 _ANCHORS = 40
 _GROWN = 4
+_ALIGNMENTS = 2
 _MAX_TURN, _MAX_ZOOM = 0.6, 0.6  # radians and octaves by which a match may differ from its anchor
 # Per round, the error allowed per pixel of distance from the anchor.
 _SLACK = (0.3, 0.15, 0.07, 0.03, 0.01, 0.0, 0.0)
@@ -166,7 +167,7 @@ def _grow(local: F64, count: int, model: F64) -> None:
 
 
 @kernel
-def _best_model(matches: F32, anchors: np.ndarray, taken: Bool) -> tuple[int, F64, Bool]:
+def _best_model(matches: F32, anchors: I64, taken: Bool) -> tuple[int, F64, Bool]:
     """The anchor, the model around it and the inliers that explain the most matches not yet taken."""
     local, identity = np.empty((len(matches), 6)), np.array([1.0, 0, 0, 0, 1, 0, 0, 0])
     promise = np.zeros(len(anchors))
@@ -204,7 +205,7 @@ def _homography(anchor: list[float], model: F64) -> F64:
 
 
 @kernel
-def _distinct(matches: F32) -> Bool:
+def _distinct(matches: F32) -> F32:
     """Keypoints come in twins with two angles, and one query feature can match many."""
     keep = np.ones(len(matches), np.bool_)
     for row in range(len(matches)):
@@ -213,22 +214,22 @@ def _distinct(matches: F32) -> Bool:
                 matches[row, QUERY_Y] - matches[earlier, QUERY_Y]
             )
             keep[row] &= in_query > 3
-    return keep
+    return matches[keep]
 
 
 def alignments(
-    query_points: F32, query_vectors: F32, points: F32, vectors: F32, most: int
+    query_points: F32, query_vectors: F32, points: F32, vectors: F32, min_inliers: int
 ) -> list[Alignment]:
-    """Up to `most`, the best supported first. No two share a match."""
+    """The best supported first. No two share a match."""
     matches = _match(query_points, query_vectors, points, vectors)
     taken = np.zeros(len(matches), np.bool_)
     by_doubt = np.argsort(matches[:, _DOUBT])
     found: list[Alignment] = []
-    while len(found) < most and len(anchors := by_doubt[~taken[by_doubt]][:_ANCHORS]):
+    while len(found) < _ALIGNMENTS and len(anchors := by_doubt[~taken[by_doubt]][:_ANCHORS]):
         anchor, model, inliers = _best_model(matches, anchors, taken)
-        if anchor < 0:
-            break
         taken |= inliers
-        support = matches[inliers]
-        found.append(Alignment(_homography(matches[anchor].tolist(), model), support[_distinct(support)]))
+        support = _distinct(matches[inliers])
+        if len(support) < min_inliers:
+            break
+        found.append(Alignment(_homography(matches[anchor].tolist(), model), support))
     return found

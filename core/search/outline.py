@@ -7,6 +7,8 @@ import numpy as np
 
 from replik.core.arrays import F64
 
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
 # Between coordinates with whole numbers at pixel centres, and those with whole numbers at pixel edges.
 _TO_EDGES = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
 _TO_CENTRES = np.linalg.inv(_TO_EDGES)
@@ -54,15 +56,18 @@ class Overlap:
     match: F64
 
     @classmethod
-    def of(
-        cls, homography: F64, query_box: tuple[float, float, float, float], match_size: tuple[int, int]
-    ) -> "Overlap | None":
+    def of(cls, homography: F64, query_size: tuple[int, int], match_box: Box) -> "Overlap | None":
         """None if they do not overlap, or only under a mapping that no copy would have."""
         to_x, to_y, to_depth = edges = edge_based(homography)
-        left, top, right, bottom = query_box
-        polygon = [(left, top), (right, top), (right, bottom), (left, bottom)]
+        (width, height), (left, top, right, bottom) = query_size, match_box
+        polygon: list[tuple[float, float]] = [(0, 0), (width, 0), (width, height), (0, height)]
         # Clipping before the division by depth is right even where the horizon crosses the query.
-        for line in (to_x, match_size[0] * to_depth - to_x, to_y, match_size[1] * to_depth - to_y):
+        for line in (
+            to_x - left * to_depth,
+            right * to_depth - to_x,
+            to_y - top * to_depth,
+            bottom * to_depth - to_y,
+        ):
             polygon = _clipped(polygon, line.tolist())
         if len(polygon) < 3:
             return None

@@ -1,5 +1,6 @@
 """Laying two pictures over each other, pixel for pixel, at a resolution that both really have."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,7 +11,7 @@ from replik.core.arrays import F32, F64, U8
 from replik.core.features.extraction import resized
 from replik.core.jit import kernel
 from replik.core.search import outline
-from replik.core.search.outline import Overlap
+from replik.core.search.outline import Box, Overlap
 from replik.core.search.views import Pixels, scaling
 
 _MIN_SIDE = 8
@@ -38,6 +39,7 @@ class Stage:
 
     size: tuple[int, int]
     from_match: F64  # from the original's pixels
+    overlap: Overlap
     query: Pixels
     match: Pixels
     query_size: tuple[int, int]  # what each picture is shrunk to first, so that drawing does not alias
@@ -62,7 +64,7 @@ class Stage:
         from_match = np.array([[zoom[0], 0, shift[0]], [0, zoom[1], shift[1]], [0, 0, 1]])
         query_size = np.minimum(np.linalg.norm(spread * zoom[:, None], axis=0), 1) * query.size
         match_size = np.minimum(zoom * match.original, match.size)
-        return cls((width, height), from_match, query, match, _whole(query_size), _whole(match_size))
+        return cls((width, height), from_match, overlap, query, match, _whole(query_size), _whole(match_size))
 
     def draw_match(self, pixels: U8) -> U8:
         return self._drawn(resized(pixels, self.match_size), self.match.original, self.from_match)
@@ -77,6 +79,14 @@ class Stage:
         return np.asarray(
             cv2.warpPerspective(pixels, warp, self.size, borderMode=cv2.BORDER_REPLICATE), np.uint8
         )
+
+    def in_match(self, box: Box) -> Box:
+        """A box that runs from 0 to 1 across the stage, in the match's pixels."""
+        corners = self.overlap.match.min(axis=0) + np.reshape(box, (2, 2)) * np.ptp(
+            self.overlap.match, axis=0
+        )
+        left, top, right, bottom = corners.ravel().tolist()
+        return left, top, right, bottom
 
     def inside(self, overlap: Overlap) -> U8:
         """1 within the overlap, less its rim, where one picture's edge meets the other's surroundings."""
@@ -134,11 +144,11 @@ def _normal_equations(fixed: F32, moving: F32, likeness: F32, inside: U8) -> F64
     return system
 
 
-def refine(stage: Stage, homography: F64, overlap: Overlap, rounds: int) -> tuple[F64, float]:
-    """A homography that fits the pixels better, and the mean local correlation under it."""
-    fixed, inside = _levelled(stage.draw_match(stage.match.grey)), stage.inside(overlap)
+def refine(stage: Stage, homography: F64, rounds: int) -> tuple[F64, float]:
+    """A homography that fits the pixels better, and the correlation under it."""
+    fixed, inside = _levelled(stage.draw_match(stage.match.grey)), stage.inside(stage.overlap)
     small = resized(stage.query.grey, stage.query_size)
-    radius = max(stage.size) / 2
+    radius, energy = max(stage.size) / 2, cv2.mean(fixed * fixed, inside)[0]
     to_unit = (
         np.array([[1, 0, -stage.size[0] / 2], [0, 1, -stage.size[1] / 2], [0, 0, radius]]) @ stage.from_match
     )
@@ -147,7 +157,9 @@ def refine(stage: Stage, homography: F64, overlap: Overlap, rounds: int) -> tupl
     for _ in range(rounds):
         moving = _levelled(stage.draw_query(small, homography))
         product = fixed * moving
-        likeness = cv2.mean(product, inside)[0]
+        likeness = cv2.mean(product, inside)[0] / math.sqrt(
+            energy * cv2.mean(moving * moving, inside)[0] + 1e-9
+        )
         gain = likeness - best_likeness
         if gain > 0:
             best, best_likeness = homography, likeness

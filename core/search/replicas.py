@@ -1,20 +1,27 @@
 """The search for replicas in one snapshot: candidates from the postings, then a verdict on each."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import cv2
+import numpy as np
+
 from replik.core.features.content import Content
 from replik.core.results import Comparison, Effort, Match, Ranked, Ranking, Reply
-from replik.core.search import voting
-from replik.core.search.verification import Pair
-from replik.core.search.views import LENSES, Lens, Query
+from replik.core.search import templates, voting
+from replik.core.search.verification import Finding, Pair
+from replik.core.search.views import LENSES, MAGNIFIER, Lens, Query
 from replik.core.store import entries
 from replik.core.store.database import Transaction
 from replik.core.store.inverted import InvertedFile
 from replik.core.store.records import StoredEntry, number_key
 
-_PATIENCE = 4
+_STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
+_PATIENCE = 12  # misses in a row
+_WEAK_COST = 3  # a weak candidate's miss counts so many times
+_MIN_COPIES = 20
+_COVER_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class ReplicaSearch:
         self._codebook = inverted_file.codebook(txn, live)
         self._segments = inverted_file.segments(txn, live)
         self._pairs: dict[int, Pair] = {}
-        self._found: dict[int, Comparison] = {}
+        self._findings: dict[int, Finding] = {}
 
     def candidates(self, lens: Lens) -> Iterator[voting.Candidate]:
         view = self._query.view(lens)
@@ -58,31 +65,58 @@ class ReplicaSearch:
         keypoints, vectors = view.keypoints.reshape(-1, 4), view.vectors.reshape(-1, view.vectors.shape[2])
         return voting.candidates(self._codebook, self._segments, keypoints, vectors, 2, lens.probes)
 
-    def _verify(self, content: int, lenses) -> Comparison | None:
-        if content not in self._pairs:
-            self._pairs[content] = Pair(self._query, Content.unpack(self._txn.contents[number_key(content)]))
-        if comparison := self._pairs[content].compare(lenses):
-            self._found[content] = comparison
-        return comparison
-
-    def _in_scope(self, content: int) -> bool:
-        return next(self._scope.holders(self._txn, content), None) is not None
-
     def run(self, effort: Effort, limit: int, related: bool) -> Reply:
         lenses = LENSES[effort]
         if (same := self._txn.hashes.get(self._query.sha256)) and self._in_scope(same):
             self._verify(same, lenses)
         for tried, lens in enumerate(lenses, 1):
-            misses = 0
-            for candidate in self.candidates(lens):
-                if self._in_scope(candidate.content):
-                    misses += not self._verify(candidate.content, lenses[:tried])
-                if misses >= _PATIENCE:
-                    break
-            if self._found:
-                break
-        ranked = sorted(self._found.items(), key=lambda item: -item[1].score)
-        matches = [
-            Match(**e.item_fields(), **vars(c)) for n, c in ranked for e in self._scope.holders(self._txn, n)
-        ]
-        return Reply(matches=matches[:limit], blank=self._query.blank, truncated=len(matches) > limit)
+            if not self._copies() or (lens is MAGNIFIER and self._has_room_for_more()):
+                self._look_through(lenses[:tried], limit)
+        findings = sorted(self._judged().items(), key=lambda item: (-item[1].comparison.score, item[0]))
+        matches = (
+            Match(**entry.item_fields(), **vars(finding.comparison))
+            for content, finding in findings
+            if related or finding.is_copy
+            for entry in self._scope.holders(self._txn, content)
+        )
+        listed = list(islice(matches, limit + 1))
+        return Reply(matches=listed[:limit], blank=self._query.blank, truncated=len(listed) > limit)
+
+    def _look_through(self, lenses: Sequence[Lens], limit: int) -> None:
+        """Verifies the last lens's candidates for as long as copies keep coming."""
+        patience, copies = _PATIENCE, len(self._copies())
+        for candidate in self.candidates(lenses[-1]):
+            weak = candidate.score < _STRONG
+            # A short list should hold the best copies, and not only the first.
+            if patience <= 0 or copies > max(limit, _MIN_COPIES) or (copies and weak and not candidate.whole):
+                return
+            if self._in_scope(candidate.content):
+                finding = self._verify(candidate.content, lenses)
+                if finding and finding.is_copy:
+                    patience, copies = _PATIENCE, copies + 1
+                else:
+                    patience -= _WEAK_COST if weak else 1
+
+    def _verify(self, content: int, lenses: Sequence[Lens]) -> Finding | None:
+        if content not in self._pairs:
+            self._pairs[content] = Pair(self._query, Content.unpack(self._txn.contents[number_key(content)]))
+        if finding := self._pairs[content].compare(lenses):
+            self._findings[content] = finding
+        return finding
+
+    def _in_scope(self, content: int) -> bool:
+        return next(self._scope.holders(self._txn, content), None) is not None
+
+    def _judged(self) -> dict[int, Finding]:
+        return self._findings | templates.demoted(self._findings, self._query.size)
+
+    def _copies(self) -> list[Comparison]:
+        return [finding.comparison for finding in self._judged().values() if finding.is_copy]
+
+    def _has_room_for_more(self) -> bool:
+        """Whether the query may be a collage with another part of at least half the smallest one's size."""
+        copies, covered = self._copies(), np.zeros((_COVER_SIDE, _COVER_SIDE), np.uint8)
+        for copy in copies:
+            corners = np.divide(copy.query_outline, self._query.size) * _COVER_SIDE
+            cv2.fillConvexPoly(covered, corners.astype(np.int32), 1)
+        return bool(1 - covered.mean() > min(copy.query_overlap for copy in copies) / 2)

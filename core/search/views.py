@@ -13,6 +13,7 @@ from replik.core.features import basis, extraction
 from replik.core.features.content import DECODED_SHARE, FEATURES, WORKING_AREA, Content
 from replik.core.features.extraction import Features
 from replik.core.results import Effort
+from replik.core.search.descreening import descreened
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,16 @@ class Lens:
     probes: int  # words per feature
     stretch: float = 1.0  # of the width against the height
     negative: bool = False
+    descreen: bool = False
+
+    @property
+    def sees_wholes(self) -> bool:
+        """Whether its description of the whole picture is one that no earlier lens has given."""
+        return self in (PLAIN, AS_INDEXED) or self.descreen
 
 
-import os
-
-PLAIN = Lens(int(os.environ.get("X_QA", 640 * 480)), int(os.environ.get("X_QN", 800)), probes=3)
+PLAIN = Lens(640 * 480, 800, probes=3)
+MAGNIFIER = Lens(1024 * 768, 2500, probes=3)  # for a copy that is a small part of the query
 AS_INDEXED = Lens(WORKING_AREA, FEATURES, probes=1)
 # In the order in which a thorough search tries them, until one finds a copy.
 LENSES: dict[Effort, tuple[Lens, ...]] = {
@@ -37,7 +43,8 @@ LENSES: dict[Effort, tuple[Lens, ...]] = {
         PLAIN,
         replace(PLAIN, negative=True),
         Lens(256 * 192, 250, probes=10),  # only the coarse structure survives noise, blocks and screens
-        Lens(1024 * 768, 2500, probes=3),  # a small part of the query is the copy
+        MAGNIFIER,
+        Lens(384 * 288, 500, probes=5, descreen=True),
         Lens(512 * 384, 500, probes=3, stretch=2.0),
         Lens(512 * 384, 500, probes=3, stretch=0.5),
     ),
@@ -98,10 +105,10 @@ class Query:
         """`load` gives the picture with at least so many pixels, if it has them."""
         self.sha256 = sha256
         self._load = load
-        self._pixels = {False: load(_decoded_area(PLAIN))}
+        self._pixels = {PLAIN: load(_decoded_area(PLAIN))}
         self._features: dict[Lens, Features] = {}
         self._views: dict[Lens, View] = {}
-        self.size = self._pixels[False].original
+        self.size = self._pixels[PLAIN].original
 
     @classmethod
     def of(cls, data: bytes) -> "Query":
@@ -124,11 +131,22 @@ class Query:
         return self.features(PLAIN).blank
 
     def pixels(self, lens: Lens) -> Pixels:
-        usual = self._pixels[False]
-        sharper = lens.area > PLAIN.area and usual.size != usual.original
-        if sharper not in self._pixels:
-            self._pixels[sharper] = self._load(_decoded_area(lens))
-        return self._pixels[sharper]
+        if lens not in self._pixels:
+            self._pixels[lens] = self._through(lens, self._pixels[PLAIN])
+        return self._pixels[lens]
+
+    def _through(self, lens: Lens, plain: Pixels) -> Pixels:
+        if lens.negative:
+            return Pixels(255 - plain.colour, self.size)
+        if lens.descreen:
+            cleaned = descreened(plain.grey)
+            # With no pattern to take off, this lens would show nothing new: a blank has no features.
+            return Pixels(
+                np.dstack([np.zeros((1, 1), np.uint8) if cleaned is None else cleaned] * 3), self.size
+            )
+        return (
+            self._load(_decoded_area(lens)) if lens.area > PLAIN.area and plain.size != self.size else plain
+        )
 
     def features(self, lens: Lens) -> Features:
         lens = replace(lens, negative=False)

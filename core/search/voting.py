@@ -1,7 +1,6 @@
 """Candidates from the postings alone: matching signatures, then votes that agree in geometry."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,11 +14,9 @@ from replik.core.jit import kernel, popcount
 from replik.core.store.postings import CONTENT, IMAGE, POSE, POSITION, WORKING_HEIGHT, WORKING_WIDTH
 from replik.core.store.segments import DOCUMENTS, WORD, Segment, list_at
 
-_MAX_DISTANCE = int(os.environ.get("X_HAM", 20))  # bits of 64
-_DISTANCE_WEIGHTS = np.exp(
-    -np.square(np.arange(_MAX_DISTANCE + 1) / float(os.environ.get("X_HS", 16)))
-).astype(np.float32)
-_DAMP = float(os.environ.get("X_DAMP", 0.25))
+_MAX_DISTANCE = 20  # bits of 64
+_DISTANCE_WEIGHTS = np.exp(-np.square(np.arange(_MAX_DISTANCE + 1) / 16)).astype(np.float32)
+_DAMP = 0.25
 _WHOLE_PROBES = 3  # times as many words for the one feature of the whole picture
 _WHOLE_VOTES = 3.0  # its worth, in local features
 _HYPOTHESES = 8

@@ -10,15 +10,26 @@ from typing import Self, TypeVar
 
 from replik.core.errors import InputError
 from replik.core.files import Sighting, is_within
-from replik.core.jobs import Job, Source
-from replik.core.results import DEFAULT_COLLECTION, CodebookStatus, Entry, Failure, StoreStatus
-from replik.core.store import entries, keyed, ledger, traces
+from replik.core.jobs import CHECK_ONLY, Job, Source
+from replik.core.limits import DEFAULT_LIMIT, check_limit
+from replik.core.matching.duplicates import Survey
+from replik.core.results import (
+    DEFAULT_COLLECTION,
+    CodebookStatus,
+    Duplicates,
+    Entry,
+    Failure,
+    Pair,
+    StoreStatus,
+)
+from replik.core.store import entries, keyed, ledger, pairs, traces
 from replik.core.store.database import Database, Transaction
-from replik.core.store.records import Slot, StoredEntry, file_scope, slot_key
+from replik.core.store.records import Slot, StoredEntry, file_scope, number_key, slot_key
 
 _Row = TypeVar("_Row")
 _PAGE = 1000
 _ID = re.compile(r"[0-9a-f]{16}")
+_CHECKED_NAME = re.compile(pairs.CHECKED_MARK + r"[0-9a-f]{14}")
 _COLLECTION = re.compile(r"\w[\w .-]{0,63}")
 
 
@@ -106,6 +117,41 @@ class Catalog:
         )
         return (slot.failure() for slot in slots)
 
+    def preview(self, picture_id: str) -> bytes:
+        """The stored JPEG of the whole upright picture, by an entry's id or a pair's `preview`."""
+        from replik.core.features.content import Content  # loads numba, which the rest does without
+
+        with self.database.read() as txn:
+            if _CHECKED_NAME.fullmatch(picture_id) and (kept := txn.previews.view(picture_id.encode())):
+                return bytes(kept)
+            return Content.unpack(txn.contents[number_key(find_entry(txn, picture_id).content)]).preview
+
+    def matches(
+        self, *, after: int = 0, before: int | None = None, limit: int = DEFAULT_LIMIT, newest: bool = False
+    ) -> list[Pair]:
+        """The pairs between two sequence numbers, from the oldest on, or from the `newest` backwards."""
+        check_limit(limit)
+        with self.database.read() as txn:
+            return list(islice(pairs.between(txn, after, before, newest=newest), limit))
+
+    def dismiss(self, sequence: int) -> None:
+        """Says "not a match" of a pair. That holds for these two pictures' bytes, for good."""
+        with self.database.write() as txn:
+            pairs.dismiss(txn, sequence)
+
+    def duplicates(
+        self,
+        collection: str | None = None,
+        *,
+        offset: int = 0,
+        limit: int | None = None,
+        copies: int | None = None,
+    ) -> Duplicates:
+        """The groups among the pictures matched so far, the largest first, each with so many `copies`."""
+        with self.database.read() as txn:
+            check_collections_exist(txn, [collection] if collection else [])
+            return Survey(txn, collection).page(offset, limit, copies)
+
     def retry_failures(self) -> int:
         """Makes failed files wait for a worker again, and forgets those that are gone."""
         with self.database.write() as txn:
@@ -144,15 +190,18 @@ class Catalog:
 
     def observe(self, source: Source, seen: Sequence[Sighting] = (), gone: Sequence[str] = ()) -> None:
         """Takes a watcher's report. Each new or changed file gets a job."""
-        check_collection_name(source.collection)
+        feeds = source.collection != CHECK_ONLY
+        if feeds:
+            check_collection_name(source.collection)
         scope = file_scope(source)
         with self.database.read() as txn:
             news = (each for each in seen if ledger.is_news(txn.slots.get(slot_key(scope, each.path)), each))
             seen = seen if gone else list(news)
-            if not seen and not gone and source.collection.encode() in txn.collections:
+            if not seen and not gone and (not feeds or source.collection.encode() in txn.collections):
                 return
         with self.database.write() as txn:
-            entries.open_collection(txn, source.collection)
+            if feeds:
+                entries.open_collection(txn, source.collection)
             for path in gone:  # first, so that the other half of a rename finds its trace
                 ledger.lose(txn, source, path)
             ledger.see(txn, source, seen)

@@ -16,6 +16,8 @@ from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
 from replik.core.jobs import Job, Outcome, Source
 from replik.core.limits import DEFAULT_LIMIT, check_limit
+from replik.core.matching import checking as pair_checking
+from replik.core.matching.arrivals import Arrivals
 from replik.core.results import (
     DEFAULT_COLLECTION,
     Effort,
@@ -85,6 +87,7 @@ class Index(Catalog):
         self._inverted = InvertedFile()
         self._maintenance = Maintenance(self.database, self._inverted, retrain_after)
         self._describing = Describing(self.database, self._maintenance)
+        self.arrivals = Arrivals(self.database, self._inverted, self._maintenance)
         self._bags: tuple[int, Bags] | None = None  # with the commit that they are of
 
     def add(
@@ -271,6 +274,10 @@ class Index(Catalog):
             else:
                 yield txn, Query.of(bytes_of(image)), scope
 
+    def match(self, progress: Progress | None = None) -> None:
+        """Searches for the pictures that have not been matched yet, for `matches` and `duplicates`."""
+        self.arrivals.catch_up(progress or _ignore)
+
     def maintain(self) -> str | None:
         """Does one bounded step of merging, retraining or describing, and says which. None if none is due."""
         return self._maintenance.step() or self._describing.step()
@@ -291,5 +298,7 @@ class Index(Catalog):
         if repair:
             self._maintenance.repair(progress or _ignore)
             similar_checking.repair(self.database)
+            pair_checking.repair(self.database)
         with self.database.read() as txn:
-            return [*checking.problems(txn, progress or _ignore), *similar_checking.problems(txn)]
+            derived = *similar_checking.problems(txn), *pair_checking.problems(txn)
+            return [*checking.problems(txn, progress or _ignore), *derived]

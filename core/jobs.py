@@ -7,6 +7,8 @@ import msgspec
 from replik.core.files import Stamp
 from replik.core.results import DEFAULT_COLLECTION, Problem
 
+CHECK_ONLY = ""  # in the place of a collection: the files are searched for, and added to none
+
 
 @dataclass(frozen=True)
 class Source:

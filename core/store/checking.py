@@ -10,7 +10,7 @@ from replik.core.arrays import U64
 from replik.core.codebook import starter
 from replik.core.codebook.tree import Codebook
 from replik.core.errors import StoreError
-from replik.core.store import inverted, retraining, segments
+from replik.core.store import entries, inverted, retraining, segments
 from replik.core.store.database import Database, Transaction
 from replik.core.store.postings import CONTENT, IMAGE, Postings, quantize
 from replik.core.store.records import Generation, Manifest, file_scope, number_key, slot_hash
@@ -18,7 +18,7 @@ from replik.core.store.segments import DOCUMENTS, Segment
 from replik.core.store.tables import RecordTable
 
 _UNREADABLE = (StoreError, ValueError, IndexError)
-_LOOKUPS = ("hashes", "holders", "versions", "jobs", "failures")
+_LOOKUPS = ("hashes", "holders", "versions", "twins", "jobs", "failures")
 
 
 def _lookup_rows(txn: Transaction) -> Iterator[tuple[str, bytes, Any]]:
@@ -27,6 +27,7 @@ def _lookup_rows(txn: Transaction) -> Iterator[tuple[str, bytes, Any]]:
         yield "hashes", bytes.fromhex(entry.sha256), entry.content
         yield "holders", number_key(entry.content) + slot_hash(entry.slot), entry.id
         yield "versions", slot_hash(entry.slot) + entry.id.encode(), entry.id
+        yield "twins", entries.twin_key(entry), entry.id
     for key, slot in txn.slots.items():
         if slot.pending:
             yield "jobs", file_scope(slot.source) + number_key(slot.ticket), key.hex()

@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 import lmdb
 
 from replik.core.errors import StoreError, UnavailableError
-from replik.core.store.records import Manifest, Slot, Space, StoredEntry, Trace
+from replik.core.results import Comparison
+from replik.core.store.records import CheckedFile, Manifest, Slot, Space, StoredEntry, StoredPair, Trace
 from replik.core.store.tables import RecordTable, Table
 
 FORMAT = 1
@@ -59,11 +60,19 @@ class Transaction:
         self.spaces = RecordTable(transaction, databases["spaces"], Space)
         self.describers = Table(transaction, databases["describers"])
         self.vectors = Table(transaction, databases["vectors"])
+        self.twins = RecordTable(transaction, databases["twins"], str)
+        self.pairs = RecordTable(transaction, databases["pairs"], StoredPair)
+        self.pairings = RecordTable(transaction, databases["pairings"], int)
+        self.links = RecordTable(transaction, databases["links"], Comparison)
+        self.dismissals = RecordTable(transaction, databases["dismissals"], float)
+        self.checked = RecordTable(transaction, databases["checked"], CheckedFile)
+        self.previews = Table(transaction, databases["previews"])
 
     NAMES = (
         *("counters", "manifests", "contents", "hashes", "entries", "holders", "versions"),
         *("collections", "slots", "jobs", "failures", "traces", "codebooks", "segments"),
         *("spaces", "describers", "vectors"),
+        *("twins", "pairs", "pairings", "links", "dismissals", "checked", "previews"),
     )
 
     def last(self, counter: str) -> int:

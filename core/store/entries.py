@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from replik.core.store import vectors
+from replik.core.store import pairs, vectors
 from replik.core.store.database import Transaction
 from replik.core.store.header import Header
-from replik.core.store.records import Slot, StoredEntry, number_key, slot_hash
+from replik.core.store.records import Slot, StoredEntry, digest, number_key, slot_hash
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,43 @@ def holders_of(txn: Transaction, content: int) -> Iterator[StoredEntry]:
     return (txn.entries[entry_id.encode()] for _, entry_id in txn.holders.items(number_key(content)))
 
 
+def _twins_prefix(content: int, collection: str | None) -> bytes:
+    return number_key(content) + (digest(collection, 8) if collection else b"")
+
+
+def twin_key(entry: StoredEntry) -> bytes:
+    """Orders the holders of a content by collection, and then by age."""
+    return _twins_prefix(entry.content, entry.collection) + entry.id.encode()
+
+
+def twins_of(txn: Transaction, content: int, collection: str | None) -> Iterator[StoredEntry]:
+    return (txn.entries[each.encode()] for _, each in txn.twins.items(_twins_prefix(content, collection)))
+
+
+def eldest_holders(txn: Transaction, content: int, excluded: str | None) -> Iterator[StoredEntry]:
+    """The first holder in each collection. It leaps over the others, which may be thousands."""
+    after = b""
+    while row := next(txn.twins.items(number_key(content), after), None):
+        after, entry_id = row
+        if entry_id != excluded:
+            yield txn.entries[entry_id.encode()]
+            after = after[: -len(entry_id)] + b"\xff"
+
+
+def held_contents(txn: Transaction, collection: str | None) -> Iterator[int]:
+    """The content of each entry, without reading any."""
+    wanted = _twins_prefix(0, collection)[8:]
+    return (int.from_bytes(key[:8], "big") for key in txn.twins if key.startswith(wanted, 8))
+
+
+def id_prefix(number: int) -> str:
+    return f"{number:08x}"
+
+
+def number_of(entry_id: str) -> int:
+    return int(entry_id[:8], 16)
+
+
 def versions_at(txn: Transaction, slot: bytes) -> list[StoredEntry]:
     """Every entry that bears this slot's name, oldest first."""
     return [txn.entries[entry_id.encode()] for _, entry_id in txn.versions.items(slot_hash(slot))]
@@ -59,7 +96,7 @@ def create(txn: Transaction, name: Name, content: int, metadata: dict[str, Any])
     header = Header.unpack(txn.contents[number_key(content)])
     entry = StoredEntry(
         # Ids sort by arrival. The random half keeps those given out after a restore from repeating.
-        id=f"{txn.next('entry'):08x}{secrets.token_hex(4)}",
+        id=id_prefix(txn.next("entry")) + secrets.token_hex(4),
         **vars(name),
         metadata=metadata,
         missing=False,
@@ -88,11 +125,13 @@ def delete(txn: Transaction, entry: StoredEntry) -> None:
     """Its content goes with the last holder; the postings stay as tombstones until a merge."""
     _unlink(txn, entry)
     _count(txn, entry.collection, -1)
+    pairs.forget(txn, entry.id)
     if next(txn.holders.keys(number_key(entry.content)), None):
         return
     txn.contents.delete(number_key(entry.content))
     txn.hashes.delete(bytes.fromhex(entry.sha256))
     vectors.forget(txn, entry.content)
+    pairs.unlink(txn, entry.content)
     manifest = txn.manifest()
     for generation in filter(None, (manifest.live, manifest.next)):
         for segment in generation.segments:
@@ -110,6 +149,7 @@ def _link(txn: Transaction, entry: StoredEntry) -> None:
     txn.entries.put(entry.id.encode(), entry)
     txn.holders.put(number_key(entry.content) + name, entry.id)
     txn.versions.put(name + entry.id.encode(), entry.id)
+    txn.twins.put(twin_key(entry), entry.id)
 
 
 def _unlink(txn: Transaction, entry: StoredEntry) -> None:
@@ -117,6 +157,7 @@ def _unlink(txn: Transaction, entry: StoredEntry) -> None:
     txn.entries.delete(entry.id.encode())
     txn.holders.delete(number_key(entry.content) + name)
     txn.versions.delete(name + entry.id.encode())
+    txn.twins.delete(twin_key(entry))
 
 
 def _count(txn: Transaction, collection: str, change: int) -> None:

@@ -9,7 +9,7 @@ A slot speaks only of what is at its path now. All that was there before is in `
 from collections.abc import Iterable, Iterator
 
 from replik.core.files import Sighting, is_within
-from replik.core.jobs import Job, Outcome, Source
+from replik.core.jobs import CHECK_ONLY, Job, Outcome, Source
 from replik.core.results import Problem
 from replik.core.store import entries, traces
 from replik.core.store.database import Transaction
@@ -164,16 +164,22 @@ def _fail(txn: Transaction, key: bytes, slot: Slot, problem: Problem) -> None:
     _close(txn, key, slot, problem)
 
 
-def settle(txn: Transaction, outcome: Outcome) -> None:
-    """Records a job's outcome, unless it comes too late."""
-    key = bytes.fromhex(outcome.slot)
-    slot = txn.slots.get(key)
+def is_awaited(txn: Transaction, outcome: Outcome) -> bool:
+    """False for an outcome that is repeated, or comes too late."""
+    slot = txn.slots.get(bytes.fromhex(outcome.slot))
     if slot is None or (slot.ticket, slot.stamp) != (outcome.ticket, outcome.stamp):
+        return False
+    return slot.problem == _VANISHED if slot.gone else slot.pending
+
+
+def settle(txn: Transaction, outcome: Outcome) -> None:
+    """Records a job's outcome, if it is awaited."""
+    if not is_awaited(txn, outcome):
         return
+    key = bytes.fromhex(outcome.slot)
+    slot = txn.slots[key]
     if slot.gone:
         _settle_vanished(txn, key, slot, outcome)
-    elif not slot.pending:
-        return
     elif outcome.problem:
         _fail(txn, key, slot, outcome.problem)
     elif _file_picture(txn, key, slot, outcome):
@@ -185,7 +191,7 @@ def settle(txn: Transaction, outcome: Outcome) -> None:
 
 def _settle_vanished(txn: Transaction, key: bytes, slot: Slot, outcome: Outcome) -> None:
     """A file that was read just before it went, as in a drop folder, is indexed as missing."""
-    if slot.problem == _VANISHED and outcome.sha256 and _file_picture(txn, key, slot, outcome):
+    if outcome.sha256 and _file_picture(txn, key, slot, outcome):
         spared = txn.traces[traces.unread_key(key, slot)].spared
         _drop_failure_trace(txn, key, slot)
         _close(txn, key, slot, None)
@@ -196,7 +202,8 @@ def _file_picture(txn: Transaction, key: bytes, slot: Slot, outcome: Outcome) ->
     """Gives these bytes their one entry at this path. False if their content is lacking."""
     sha256 = outcome.sha256
     assert sha256
-    if slot.sha256 == sha256:
+    if slot.sha256 == sha256 or slot.source.collection == CHECK_ONLY:
+        slot.sha256 = sha256
         return True
     if slot.sha256:  # other bytes, of the same size and mtime
         traces.leave(txn, key, slot)

@@ -6,7 +6,7 @@ from typing import Any
 
 from replik.core.files import Stamp
 from replik.core.jobs import Source
-from replik.core.results import Entry, Failure, Item, Problem
+from replik.core.results import Comparison, Entry, Failure, Item, Problem
 
 # LMDB keys hold 511 bytes. A name's start keeps a folder's files together; its hash tells them apart.
 _NAME_BYTES = 200
@@ -68,6 +68,27 @@ class Trace:
     removed: int  # as in Slot
     since: float
     spared: bool = False  # it went together with its whole root, so mirroring keeps it
+
+
+@dataclass(frozen=True)
+class StoredPair:
+    time: float
+    arrival: str  # an entry's id, or the name of a CheckedFile
+    match: str
+    hashes: tuple[str, str]  # their SHA-256s
+    comparison: Comparison
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """A check-only file that has pairs."""
+
+    slot: str
+    path: str
+    origin: str
+    sha256: str
+    width: int
+    height: int
 
 
 @dataclass

@@ -61,6 +61,12 @@ class _Keys:
             if key != after:
                 yield key
 
+    def keys_before(self, before: bytes) -> Iterator[bytes]:
+        """In falling order."""
+        cursor = self._transaction.cursor(self._database)
+        if cursor.prev() if cursor.set_range(before) else cursor.last():
+            yield from map(bytes, cursor.iterprev(values=False))
+
 
 class Table(_Keys):
     """Raw values. They are views into the map, and hold only until the transaction ends or writes."""

@@ -5,15 +5,16 @@ import time
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 
+from replik.core.results import StoreStatus
 from replik.ops.overview import Activity, Overview, observe
 from replik.workers.settings import Settings
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 
-def exposition(settings: Settings) -> bytes:
+def exposition(settings: Settings, store: StoreStatus | None = None) -> bytes:
     """The body of a reply to a scrape. It blocks, and raises ReplikError if the store cannot be read."""
-    overview, registry = observe(settings), CollectorRegistry()
+    overview, registry = observe(settings, store), CollectorRegistry()
     for name, (meaning, value) in _single(overview).items():
         Gauge(f"replik_{name}", meaning, registry=registry).set(math.nan if value is None else value)
     for name, (meaning, label, values) in _labelled(overview).items():

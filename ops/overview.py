@@ -46,11 +46,12 @@ class Overview:
         return self.store.pending / self.activity.rate if self.activity and self.activity.rate else None
 
 
-def observe(settings: Settings) -> Overview:
-    """Raises UnavailableError if the store is on another host, and does not answer."""
+def observe(settings: Settings, store: StoreStatus | None = None) -> Overview:
+    """Raises UnavailableError if the store is elsewhere, and does not answer. `store` spares asking it."""
     service = presence.find(settings.data)
     url = service.broker if service else broker_url(settings)
-    return Overview(_store_status(settings), service, _activity(url) if service or settings.broker else None)
+    store = store or _store_status(settings)
+    return Overview(store, service, _activity(url) if service or settings.broker else None)
 
 
 def _store_status(settings: Settings) -> StoreStatus:

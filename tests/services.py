@@ -2,7 +2,9 @@
 
 import base64
 import json
+import socket
 import subprocess
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 
@@ -56,6 +58,24 @@ def replik(settings, *arguments, status=0):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(command, environment, log):
+    """A process in the background, with its output in the file `log`. SIGTERM ends it."""
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def json_lines(done):

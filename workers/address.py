@@ -5,13 +5,14 @@ import os
 import re
 import stat
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlsplit
 
-from replik.core.errors import UnavailableError
+from replik.core.errors import InputError, UnavailableError
 from replik.workers.settings import Settings
 
 # macOS allows 103 bytes. Other characters would need escapes that Celery's clients do not agree on.
 _SOCKET_PATH = re.compile(r"[\w/.-]{1,100}", re.ASCII)
+_SCHEMES = ("redis://", "rediss://", "redis+socket://")
 _PASSWORD = re.compile(r"://[^:/]*:(.+)@|[?&]password=([^&]+)")
 
 
@@ -41,7 +42,31 @@ def make_private(folder: Path) -> None:
 
 
 def broker_url(settings: Settings) -> str:
-    return settings.broker or f"redis+socket://{socket_path(settings)}"
+    return checked_url(settings.broker) if settings.broker else f"redis+socket://{socket_path(settings)}"
+
+
+def checked_url(url: str) -> str:
+    """The URL in a form that is safe in any Celery client. Its errors never quote it."""
+    if not url.startswith(_SCHEMES):
+        raise InputError("bad_setting", f"the broker's URL must start with one of {', '.join(_SCHEMES)}")
+    try:
+        parts = urlsplit(url)
+        # An unescaped "/", "?" or "#" makes a piece of the password the port, which libraries would print.
+        sound = parts.port != 0 and not parts.fragment and "@" not in parts.query
+        sound &= parts.scheme == "redis+socket" or bool(re.fullmatch(r"/?\d*", parts.path))
+    except ValueError:
+        sound = False
+    if not sound:
+        raise InputError(
+            "bad_setting",
+            "the broker's URL must be like redis://:PASSWORD@HOST:PORT/0, with the password percent-encoded",
+        )
+    if parts.scheme == "redis" and "ssl_" in parts.query:
+        raise InputError("bad_setting", "a broker's URL with TLS options must start with rediss://")
+    if parts.scheme == "rediss" and "ssl_cert_reqs" not in parse_qs(parts.query):
+        # Left to itself, kombu would accept any certificate.
+        return f"{url}{'&' if parts.query else '?'}ssl_cert_reqs=required"
+    return url
 
 
 def without_password(text: str, url: str | None) -> str:

@@ -18,15 +18,18 @@ if TYPE_CHECKING:
     from replik.core import Index
 
 _MAINTENANCE_SECONDS = 2
+_TASK_MODULES = ("attendance", "browsing", "ingest", "matching", "public", "upkeep")
 
 settings = Settings.load()
 kernels.configure(settings)
 
 app = Broker(broker_url(settings))
 app.conf.update(
-    beat_schedule={"maintain": {"task": queues.MAINTAIN, "schedule": _MAINTENANCE_SECONDS}},
+    beat_schedule={
+        task: {"task": task, "schedule": _MAINTENANCE_SECONDS} for task in (queues.MAINTAIN, queues.MATCH)
+    },
     beat_scheduler="replik.workers.schedule:Scheduler",
-    include=[f"replik.workers.tasks.{module}" for module in ("ingest", "public", "upkeep")],
+    include=[f"replik.workers.tasks.{module}" for module in _TASK_MODULES],
     # A worker that is given no -Q serves every role.
     task_queues=[Queue(name, routing_key=name) for name in sorted(set(queues.QUEUE_OF.values()))],
     task_default_queue=queues.QUERY_QUEUE,
@@ -37,6 +40,7 @@ app.conf.update(
     worker_lost_wait=1,
     worker_proc_alive_timeout=300,  # a new child may have to compile the kernels
     worker_redirect_stdouts=False,
+    worker_send_task_events=settings.events,
 )
 
 
@@ -46,11 +50,20 @@ def open_index() -> "Index":
     return core.Index(settings.data, retrain_after=settings.retrain_after)
 
 
+@signals.after_setup_logger.connect
+@signals.after_setup_task_logger.connect
+def _format_celerys_logs(logger: logging.Logger, **_: Any) -> None:
+    for handler in logger.handlers:
+        handler.setFormatter(logs.Formatter(settings))
+
+
 @signals.worker_init.connect
 def _yield_to_queries(**_: Any) -> None:
     logs.log_to_stderr()
-    if queues.QUERY_QUEUE not in app.amqp.queues.consume_from:
-        os.nice(settings.niceness)
+    roles = {role for role, names in queues.ROLES.items() if names[0] in app.amqp.queues.consume_from}
+    if "query" not in roles:
+        # Matching gives way to ingest in turn: by default that is the lowest priority there is.
+        os.nice(settings.niceness * (2 if roles == {"match"} else 1))
 
 
 @signals.worker_process_init.connect

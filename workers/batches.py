@@ -21,6 +21,7 @@ class Batch:
     jobs: list[Job]
     shipped: bool = False  # the watcher read the files, and attached their bytes by ticket
     problems: dict[str, Problem] = field(default_factory=dict)  # by ticket: what it could not read
+    origin: str = ""  # whose paths these are
 
 
 def look(path: str, resolve: Callable[[str], str] = os.path.realpath) -> Stamp | None:

@@ -20,12 +20,14 @@ from replik.core.results import (
     Postponed,
     Problem,
     Ranking,
+    Rendering,
     Reply,
     StoreStatus,
 )
 from replik.workers import queues
 from replik.workers.connection import BROKER_ERRORS, Broker
 from replik.workers.queries import QueryOptions, SimilarOptions
+from replik.workers.standin import lookout
 
 _Result = TypeVar("_Result")
 
@@ -76,6 +78,10 @@ class Client:
         """None if the two have nothing in common."""
         found = self._accepted(queues.COMPARE, image=image, other=other)["comparison"]
         return msgspec.convert(found, Comparison) if found else None
+
+    def render(self, image: bytes) -> Rendering:
+        """For showing a file that a browser cannot, such as TIFF or HEIC. Nothing is stored."""
+        return self._fetch(queues.RENDER, "rendering", Rendering, image=image)
 
     def add(
         self,
@@ -151,7 +157,7 @@ class Client:
         try:
             self._broker.redis.ping()  # fails at once, where Celery would keep trying
             result = self._broker.send_task(task, kwargs=encoded, expires=self._timeout)
-            reply = result.get(timeout=self._timeout, propagate=False)
+            reply = result.get(timeout=self._timeout, propagate=False, on_interval=lookout(self._broker))
         except EncodeError as error:
             raise InputError("bad_request", f"the arguments must be JSON: {error}") from error
         except exceptions.TimeoutError as error:

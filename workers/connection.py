@@ -8,13 +8,13 @@ from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import Redis, RedisError
 
-from replik.core.errors import InputError
+from replik.workers.address import checked_url
 from replik.workers.queues import QUEUE_OF
 
 BROKER_ERRORS = (RedisError, KombuError, OSError)
 VISIBILITY_SECONDS = 120
 
-_SCHEMES = ("redis://", "rediss://", "redis+socket://")
+_CONNECT_SECONDS = 5
 _SOCKET_SECONDS = 30
 _CONFIGURATION = {
     "accept_content": ["json"],
@@ -22,6 +22,7 @@ _CONFIGURATION = {
     "broker_connection_max_retries": None,
     "broker_connection_retry_on_startup": True,
     "broker_transport_options": {
+        "socket_connect_timeout": _CONNECT_SECONDS,
         "socket_keepalive": True,
         "socket_timeout": _SOCKET_SECONDS,
         "unacked_mutex_expire": 30,
@@ -29,7 +30,7 @@ _CONFIGURATION = {
         "unacked_restore_throttle": 1,
         "visibility_timeout": VISIBILITY_SECONDS,
     },
-    "redis_socket_connect_timeout": 5,
+    "redis_socket_connect_timeout": _CONNECT_SECONDS,
     "redis_socket_timeout": _SOCKET_SECONDS,
     "result_backend_transport_options": {"retry_policy": {"max_retries": 3}},
     "result_expires": 600,
@@ -41,8 +42,7 @@ class Broker(Celery):
     """Keeps to its own URL. A plain app would prefer CELERY_BROKER_URL, which names the caller's broker."""
 
     def __init__(self, url: str) -> None:
-        if not url.startswith(_SCHEMES):
-            raise InputError("bad_setting", f"the broker's URL must start with one of {', '.join(_SCHEMES)}")
+        url = checked_url(url)
         super().__init__("replik", broker=url, backend=url, set_as_current=False)
         self._url = self.backend_cls = url
         self.conf.update(_CONFIGURATION)

@@ -8,6 +8,7 @@ import msgspec
 from replik.core.catalog import Catalog
 from replik.core.files import Sighting
 from replik.core.jobs import Job, Source
+from replik.workers.origin import host_name
 
 Result = TypeVar("Result")
 
@@ -77,4 +78,13 @@ class Prune(Request[int], frozen=True):
         return catalog.prune(self.source, self.root, older_than=self.older_than)
 
 
-AnyRequest: Any = Observe | ListFiles | ListJobs | Blame | Spare | Prune
+class NameHost(Request[str], frozen=True):
+    """Answers with the name of the store's host."""
+
+    returns = str
+
+    def run(self, catalog: Catalog) -> str:
+        return host_name(catalog.folder)
+
+
+AnyRequest: Any = NameHost | Observe | ListFiles | ListJobs | Blame | Spare | Prune

@@ -5,10 +5,13 @@ WRITE_QUEUE = "replik.write"  # served in turn with queries, so that a flood of 
 EXTRACT_QUEUE = "replik.extract"
 INDEX_QUEUE = "replik.index"
 MAINTAIN_QUEUE = "replik.maintain"
+MATCH_QUEUE = "replik.match"
+CHECK_QUEUE = "replik.check"
 
 QUERY = "replik.query"
 SIMILAR = "replik.similar"
 COMPARE = "replik.compare"
+RENDER = "replik.render"
 STATUS = "replik.status"
 TICKET = "replik.ticket"
 ADD = "replik.add"
@@ -24,11 +27,15 @@ EXTRACT = "replik.extract"
 COMMIT = "replik.commit"
 LEDGER = "replik.ledger"
 MAINTAIN = "replik.maintain"
+MATCH = "replik.match"
+CHECK = "replik.check"
+PING = "replik.ping"  # goes to one worker's own queue
 
 QUEUE_OF = {
     QUERY: QUERY_QUEUE,
     SIMILAR: QUERY_QUEUE,
     COMPARE: QUERY_QUEUE,
+    RENDER: QUERY_QUEUE,
     STATUS: QUERY_QUEUE,
     TICKET: QUERY_QUEUE,
     GET: QUERY_QUEUE,
@@ -44,6 +51,8 @@ QUEUE_OF = {
     COMMIT: INDEX_QUEUE,
     LEDGER: INDEX_QUEUE,
     MAINTAIN: MAINTAIN_QUEUE,
+    MATCH: MATCH_QUEUE,
+    CHECK: CHECK_QUEUE,
 }
 
 ROLES = {
@@ -51,4 +60,5 @@ ROLES = {
     "index": (INDEX_QUEUE,),
     "query": (QUERY_QUEUE, WRITE_QUEUE),
     "maintain": (MAINTAIN_QUEUE,),
+    "match": (MATCH_QUEUE, CHECK_QUEUE),
 }

@@ -43,7 +43,7 @@ def own_name(part: str) -> str:
 
 
 def _now(redis: Redis) -> float:
-    seconds, microseconds = cast("tuple[int, int]", redis.time())
+    seconds, microseconds = redis.time()
     return seconds + microseconds / 1e6
 
 

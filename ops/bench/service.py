@@ -11,9 +11,9 @@ from typing import Self, TypeVar
 import psutil
 
 from replik.core.errors import UnavailableError
-from replik.ops.service.part import PART_VARIABLE
 from replik.ops.service.supervisor import READY
 from replik.workers.address import broker_url
+from replik.workers.logs import PART_VARIABLE
 from replik.workers.settings import Settings
 
 REPLIK = (sys.executable, "-P", "-m", "replik.ops.cli")

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from replik.core.errors import ReplikError
-from replik.ops.cli import bench, collection, search, service, upkeep
+from replik.ops.cli import bench, collection, matching, parts, search, service, status, upkeep, web
 from replik.ops.terminal import complain
 
 _USAGE_CODES = ("bad_setting", "bad_request", "bad_collection")
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (service, search, collection, upkeep):
+for group in (service, web, parts, status, search, matching, collection, upkeep):
     app.add_typer(group.commands)
 app.add_typer(bench.commands, name="bench")
 

@@ -17,8 +17,8 @@ from replik.core import files
 from replik.core.errors import InputError, ReplikError, UnavailableError
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
 from replik.core.results import Comparison, Effort, Match, Postponed, Ranking, Reply, SimilarMethod
-from replik.ops.cli.collection import name_of
 from replik.ops.cli.common import Json, load_kernels, open_index
+from replik.ops.reports.wording import name_of
 from replik.ops.service import presence
 from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
 from replik.workers.queries import (
@@ -59,10 +59,12 @@ class _Searcher(ExitStack):
         super().__init__()
         self._settings = settings
         self._client: Client | None = None
-        if service := presence.find(settings.data):
+        self._elsewhere = presence.is_elsewhere(settings)  # then no index here may answer in its place
+        if (service := presence.find(settings.data)) or self._elsewhere:
             from replik.workers import client
 
-            self._client = self.enter_context(client.Client(service.broker, timeout=_PATIENCE_SECONDS))
+            url = service.broker if service else str(settings.broker)
+            self._client = self.enter_context(client.Client(url, timeout=_PATIENCE_SECONDS))
 
     @cached_property
     def _index(self) -> "Index":
@@ -94,11 +96,12 @@ class _Searcher(ExitStack):
     def _ask_service(
         self, image: bytes, ask: Callable[["Client"], Reply | Ranking]
     ) -> Reply | Ranking | None:
-        if self._client and len(image) <= _MAX_SENT_BYTES:
+        if self._client and (self._elsewhere or len(image) <= _MAX_SENT_BYTES):
             try:
                 return ask(self._client)
             except UnavailableError as error:
-                if error.code == "worker_lost":  # the picture might do the same to this process
+                # A picture that killed a worker might do the same to this process.
+                if self._elsewhere or error.code == "worker_lost":
                     raise
                 note(f"Searching without the service: {error.message}")
                 self._client = None

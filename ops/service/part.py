@@ -12,8 +12,6 @@ from pathlib import Path
 
 from replik.workers import logs
 
-PART_VARIABLE = "REPLIK_PART"
-
 # Leads the part's process group, and kills it when the supervisor's end of the pipe closes. That happens
 # however the supervisor dies, and it reaches the part's own children too.
 _GUARD = ("/bin/sh", "-c", "read _; kill -s KILL 0")
@@ -27,13 +25,15 @@ class Surroundings:
 
     environment: Mapping[str, str]
     folder: Path
-    lock: int  # guards inherit it, so no new service starts while anything of this one lives
+    locks: Sequence[int]  # guards inherit them, so no new service starts while anything of this one lives
     on_line: Callable[[str, str], None]  # gets the part's name, and a line of its output
 
 
 class Part:
-    def __init__(self, name: str, command: Sequence[str], surroundings: Surroundings) -> None:
-        self.name, self._command, self._surroundings = name, command, surroundings
+    def __init__(
+        self, name: str, command: Sequence[str], surroundings: Surroundings, sockets: Sequence[int] = ()
+    ) -> None:
+        self.name, self._command, self._surroundings, self._sockets = name, command, surroundings, sockets
         self._guard: subprocess.Popen[bytes] | None = None
         self._process: subprocess.Popen[str] | None = None
         self._reader: threading.Thread | None = None
@@ -47,11 +47,16 @@ class Part:
     def is_started(self) -> bool:
         return self._guard is not None
 
+    @property
+    def pid(self) -> int | None:
+        process = self._process  # another thread may clear it away
+        return process.pid if process else None
+
     def start(self) -> None:
         around = self._surroundings
         self._started, self.ready, self.last_line = time.monotonic(), False, ""
         self._guard = subprocess.Popen(
-            _GUARD, stdin=subprocess.PIPE, process_group=0, pass_fds=[around.lock], env={}
+            _GUARD, stdin=subprocess.PIPE, process_group=0, pass_fds=around.locks, env={}
         )
         self._process = subprocess.Popen(
             self._command,
@@ -59,8 +64,9 @@ class Part:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=around.folder,
-            env={**around.environment, PART_VARIABLE: self.name},
+            env={**around.environment, logs.PART_VARIABLE: self.name},
             process_group=self._guard.pid,
+            pass_fds=self._sockets,
             errors="backslashreplace",
         )
         self._reader = threading.Thread(target=self._relay, args=(self._process,), daemon=True)
@@ -70,10 +76,11 @@ class Part:
         assert process.stdout
         with process.stdout:
             for line in map(str.rstrip, process.stdout):
-                if line == logs.MARK + logs.READY:
+                message = logs.parse(line, self.name).message
+                if message == logs.READY:
                     self.ready = True
                 elif line:
-                    self.last_line = line
+                    self.last_line = message
                     self._surroundings.on_line(self.name, line)
 
     def has_ended(self) -> bool:

@@ -22,6 +22,8 @@ class Presence:
     pid: int
     folders: list[str]
     broker: str = field(repr=False)
+    token: str = field(default="", repr=False)
+    address: str = ""  # of the page, once it has a port
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:
@@ -46,11 +48,15 @@ def claim(data: Path, presence: Presence) -> Iterator[int]:
                     f"a service already runs on {data}{holder}: stop it, or choose another REPLIK_DATA",
                 )
             time.sleep(0.05)
-        # Written over the old record, so that a restart needs no free disk space.
-        os.ftruncate(descriptor, os.pwrite(descriptor, json.dumps(asdict(presence)).encode(), 0))
+        publish(descriptor, presence)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def publish(lock: int, presence: Presence) -> None:
+    # Written over the old record, so that a restart needs no free disk space.
+    os.ftruncate(lock, os.pwrite(lock, json.dumps(asdict(presence)).encode(), 0))
 
 
 def is_elsewhere(settings: Settings) -> bool:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -18,7 +17,17 @@ from PIL import Image
 from replik.ops.bench.service import environment_for, wait_for
 from replik.ops.service.account import LOG_FILE
 from tests.pictures import jpeg
-from tests.services import Rig, edited, encoded, json_lines, new_photo, quick_settings, replik, write_photos
+from tests.services import (
+    Rig,
+    edited,
+    encoded,
+    free_port,
+    json_lines,
+    new_photo,
+    quick_settings,
+    replik,
+    write_photos,
+)
 from tests.shared import IMAGES, needs_shared
 
 ONLY_CELERY = """
@@ -112,8 +121,7 @@ def test_a_second_service_on_one_data_folder_is_refused(service):
 
 @pytest.fixture
 def outside_broker(valkey_server, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (tmp_path / "conf").write_text(f"bind 127.0.0.1\nport {port}\nrequirepass open-sesame\nsave ''\n")
     with subprocess.Popen([valkey_server, tmp_path / "conf"], stdout=subprocess.DEVNULL) as server:
         yield f"redis://:open-sesame@127.0.0.1:{port}/0"

@@ -6,19 +6,23 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from replik.core.errors import InputError
+from replik.core.errors import InputError, StoreError, UnavailableError
 from replik.core.files import is_within
 from replik.core.jobs import Job, Outcome, pack_outcomes, unpack_outcomes
-from replik.workers import ledger, queues
+from replik.workers import ledger, queues, roster
 from replik.workers.app import app, open_index, settings
 from replik.workers.batches import OUTCOMES, READING, RETURNED, Batch, read_version
 from replik.workers.errands import Errand, Receipt
+from replik.workers.origin import sees_files_of
+from replik.workers.schedule import wake_matching
+
+_Examine = Callable[[Job, bytes], Outcome]
 
 _log = logging.getLogger(__name__)
 _roots = settings.roots
 
 
-def _errand_task(name: str) -> Callable[[Callable[[Errand], None]], None]:
+def errand_task(name: str) -> Callable[[Callable[[Errand], None]], None]:
     def register(work: Callable[[Errand], None]) -> None:
         @app.task(name=name, ignore_result=True)
         def run(key: str) -> None:
@@ -30,13 +34,13 @@ def _errand_task(name: str) -> Callable[[Callable[[Errand], None]], None]:
     return register
 
 
-@_errand_task(queues.LEDGER)
+@errand_task(queues.LEDGER)
 def _consult_ledger(errand: Errand) -> None:
     errand.finish(Receipt(errand.request(ledger.AnyRequest).run(open_index())))
 
 
-@_errand_task(queues.EXTRACT)
-def _extract(errand: Errand) -> None:
+def examine_batch(errand: Errand, examine: _Examine) -> tuple[list[Outcome], list[int]]:
+    """The outcomes, and the tickets of the files that go back to the watcher."""
     batch = errand.request(Batch)
     outcomes, returned = [], []
     for job in batch.jobs:
@@ -45,40 +49,51 @@ def _extract(errand: Errand) -> None:
             outcomes.append(Outcome.failed(job, problem.code, problem.message))
             continue
         with _deadline(settings.file_timeout):
-            data = errand.attachment(str(job.ticket)) if batch.shipped else _read(job)
+            data = errand.attachment(str(job.ticket)) if batch.shipped else _read(job, batch.origin)
             if data is None:
                 returned.append(job.ticket)
             else:
-                outcomes.append(_examine(job, data))
+                outcomes.append(_guarded(examine, job, data))
+    return outcomes, returned
+
+
+@errand_task(queues.EXTRACT)
+def _extract(errand: Errand) -> None:
+    from replik.core.ingest import examine  # native code is loaded only after the fork
+
+    outcomes, returned = examine_batch(errand, examine)
     if not outcomes:
         errand.finish(Receipt(returned))
         return
     results = {OUTCOMES: pack_outcomes(outcomes), RETURNED: json.dumps(returned).encode()}
-    errand.attach(results, detach=[READING, *(str(job.ticket) for job in batch.jobs)])
+    errand.attach(results, detach=[READING, *(str(outcome.ticket) for outcome in outcomes)])
     errand.pass_on(queues.COMMIT)
 
 
-@_errand_task(queues.COMMIT)
+@errand_task(queues.COMMIT)
 def _commit(errand: Errand) -> None:
     packed, returned = errand.attachment(OUTCOMES), errand.attachment(RETURNED)
     if packed and returned:
-        open_index().commit(unpack_outcomes(packed))
+        outcomes = unpack_outcomes(packed)
+        open_index().commit(outcomes)
+        roster.note_commit(app.redis, len(outcomes))
         errand.finish(Receipt(json.loads(returned)))
+        wake_matching()
 
 
-def _read(job: Job) -> bytes | None:
+def _read(job: Job, origin: str) -> bytes | None:
     """None hands the job back to the watcher. A message cannot make a worker read outside its folders."""
-    if any(is_within(job.path, root) for root in _roots):
+    if any(is_within(job.path, root) for root in _roots) and sees_files_of(settings, origin):
         with suppress(InputError, OSError, MemoryError):
             return read_version(job)
     return None
 
 
-def _examine(job: Job, data: bytes) -> Outcome:
-    from replik.core.ingest import examine  # native code is loaded only after the fork
-
+def _guarded(examine: _Examine, job: Job, data: bytes) -> Outcome:
     try:
         return examine(job, data)
+    except (StoreError, UnavailableError):  # no fault of the file's: the watcher sends it again
+        raise
     except Exception as error:  # one file must not stop the batch around it
         _log.exception("cannot examine %s: %r", job.path, error)
         return Outcome.failed(job, "internal_error", f"examining it failed: {error!r}")

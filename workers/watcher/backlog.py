@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 
-from replik.core.jobs import Job, Source
+from replik.core.jobs import Job
 from replik.workers.ledger import ListJobs
 from replik.workers.settings import Settings
 from replik.workers.watcher.remote import Ledger
@@ -28,8 +28,8 @@ def take_batch(jobs: deque[Job], *, files: int = BATCH_FILES, size: int = _BATCH
 
 class Backlog:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._ledger, self._source, self._roots = ledger, Source(settings.collection), settings.roots
-        self._workers = settings.workers
+        self._ledger, self._source, self._roots = ledger, settings.source, settings.roots
+        self.extractors = settings.workers  # until the roster tells how many there are on all hosts
         self._jobs: deque[Job] = deque()
         self._cursor = 0
         self._next_poll = 0.0
@@ -41,7 +41,7 @@ class Backlog:
     def refill(self, *, idle: bool) -> None:
         """Pulls more jobs if few are left. With nothing in flight it looks for leftovers too."""
         poll = time.monotonic() >= self._next_poll
-        if len(self._jobs) >= BATCH_FILES * self._workers or not (poll or self.news.is_set()):
+        if len(self._jobs) >= BATCH_FILES * self.extractors or not (poll or self.news.is_set()):
             return
         if poll:
             self._next_poll = time.monotonic() + _POLL_SECONDS
@@ -57,7 +57,7 @@ class Backlog:
 
     def take(self) -> list[Job]:
         """Little work is split between all extractors, so that it is done sooner."""
-        share = math.ceil(len(self._jobs) / self._workers)
+        share = math.ceil(len(self._jobs) / self.extractors)
         return take_batch(self._jobs, files=min(BATCH_FILES, share))
 
     def put_back(self, jobs: list[Job]) -> None:

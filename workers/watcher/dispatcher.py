@@ -3,10 +3,10 @@
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from replik.core.errors import InputError
-from replik.core.jobs import Job, Source
+from replik.core.jobs import CHECK_ONLY, Job
 from replik.core.results import Problem
 from replik.workers import queues
 from replik.workers.batches import READING, Batch, read_version
@@ -45,6 +45,7 @@ class Dispatcher:
 
     def __init__(self, settings: Settings, courier: Courier, ledger: Ledger, hints: Hints) -> None:
         self._settings, self._courier, self._ledger, self._hints = settings, courier, ledger, hints
+        self._task = queues.CHECK if settings.collection == CHECK_ONLY else queues.EXTRACT
         self._backlog = Backlog(settings, ledger)
         self._suspects: deque[Job] = deque()  # go alone, so that a second crash costs no other work
         self._to_ship: deque[Job] = deque()  # handed back by an extractor
@@ -55,6 +56,10 @@ class Dispatcher:
     def wake(self) -> None:
         """Tells it, from any thread, that the store has new jobs."""
         self._backlog.news.set()
+
+    def feed(self, extractors: int) -> None:
+        """Tells it, from any thread, how many extractors it has to keep busy."""
+        self._backlog.extractors = extractors
 
     def run(self) -> None:
         while True:
@@ -75,7 +80,7 @@ class Dispatcher:
 
     def _fill_window(self) -> None:
         # While the store refuses commits, one batch is enough to find out when it recovers.
-        window = 1 if self._store_outage else _BATCHES_PER_WORKER * self._settings.workers
+        window = 1 if self._store_outage else _BATCHES_PER_WORKER * self._backlog.extractors
         while len(self._flights) < window:
             if self._suspects:
                 self._send(Batch([self._suspects.popleft()]))
@@ -89,8 +94,9 @@ class Dispatcher:
                 self._send(Batch(self._backlog.take()))
 
     def _send(self, batch: Batch, attachments: dict[str, bytes] | None = None) -> None:
+        origin = self._settings.source.origin
         try:
-            key = self._courier.send(queues.EXTRACT, batch, attachments)
+            key = self._courier.send(self._task, replace(batch, origin=origin), attachments)
         except BROKER_ERRORS:
             self._backlog.put_back(batch.jobs)
             raise
@@ -162,5 +168,5 @@ class Dispatcher:
 
     def _suspect(self, job: Job) -> None:
         _log.warning("an extractor died or hung while it read %s", job.path)
-        if self._ledger.ask(Blame(Source(self._settings.collection), job)):
+        if self._ledger.ask(Blame(self._settings.source, job)):
             self._suspects.append(job)

@@ -7,7 +7,6 @@ from functools import cache
 
 from replik.core.adding import batches
 from replik.core.files import Sighting, Stamp, is_within
-from replik.core.jobs import Source
 from replik.workers.batches import look
 from replik.workers.ledger import ListFiles, Observe, Spare
 from replik.workers.settings import Settings
@@ -32,7 +31,7 @@ class Reports:
 
     def __init__(self, settings: Settings, ledger: Ledger, on_news: Callable[[], None]) -> None:
         self._ledger, self._on_news = ledger, on_news
-        self._source, self._roots, self._mirror = Source(settings.collection), settings.roots, settings.mirror
+        self._source, self._roots, self._mirror = settings.source, settings.roots, settings.mirror
         self.settling = Settling(settings.settle)
         self._maybe_emptied: set[str] = set()
         self._emptiness_pace = Pace()

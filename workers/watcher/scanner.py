@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator
 
 from replik.core.adding import batches
 from replik.core.files import walk
-from replik.core.jobs import Source
 from replik.workers.ledger import Prune, Spare
 from replik.workers.settings import Settings
 from replik.workers.watcher.events import is_real_folder
@@ -23,7 +22,7 @@ class Scanner:
 
     def __init__(self, settings: Settings, ledger: Ledger, reports: Reports) -> None:
         self._settings, self._ledger, self._reports = settings, ledger, reports
-        self._source, self._roots = Source(settings.collection), settings.roots
+        self._source, self._roots = settings.source, settings.roots
         self._pace = Pace()
         self._steps: Iterator[bool] | None = None
         self._requested = False

@@ -142,10 +142,12 @@ class Index(Catalog):
         paths: adding.Paths,
         *,
         collection: str = DEFAULT_COLLECTION,
+        metadata: dict[str, Any] | None = None,
         progress: Progress | None = None,
     ) -> AddReport:
         """Adds files and folders on all cores. Files that are indexed and unchanged are not read."""
         check_collection_name(collection)
+        keyed.check(None, metadata)
         source, failures = Source(collection), []
 
         def note(path: str, error: InputError) -> None:
@@ -165,6 +167,9 @@ class Index(Catalog):
                     self.commit(outcomes)
                     left -= len(outcomes)
                     (progress or _ignore)(done + len(part) - left, len(sightings))
+            if metadata is not None:
+                with self.database.write() as txn:
+                    entries.annotate(txn, keys, metadata)
             done += len(part)
             (progress or _ignore)(done, len(sightings))
             with self.database.read() as txn:

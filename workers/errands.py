@@ -20,7 +20,7 @@ import msgspec
 from replik.core.errors import ReplikError
 from replik.core.results import Problem
 from replik.workers.connection import BROKER_ERRORS, Broker
-from replik.workers.queues import EXTRACT_QUEUE, INDEX_QUEUE
+from replik.workers.queues import CHECK_QUEUE, EXTRACT_QUEUE, INDEX_QUEUE
 
 KEY_PREFIX = "replik:errand:"
 
@@ -82,12 +82,13 @@ class Courier:
         snapshot = self._redis.pipeline()
         snapshot.lrange(EXTRACT_QUEUE, 0, -1)
         snapshot.lrange(INDEX_QUEUE, 0, -1)
+        snapshot.lrange(CHECK_QUEUE, 0, -1)
         for key in keys:
             snapshot.expire(key, _KEEP_SECONDS)
             snapshot.exists(_held_key(key), _receipt_key(key))
-        extracts, commits, *states = snapshot.execute()
+        extracts, commits, checks, *states = snapshot.execute()
         # A message's headers show its arguments as plain text, so there is no need to decode it.
-        queued, now = b"".join(extracts + commits), time.monotonic()
+        queued, now = b"".join(extracts + commits + checks), time.monotonic()
         self._unseen_since = {
             key: self._unseen_since.get(key, now) if kept else now - _UNSEEN_SECONDS
             for key, kept, active in zip(keys, states[::2], states[1::2], strict=True)

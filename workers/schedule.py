@@ -5,9 +5,9 @@ from typing import Any
 
 from celery import beat
 
-from replik.workers.app import app
+from replik.workers.app import app, settings
 from replik.workers.connection import BROKER_ERRORS
-from replik.workers.queues import QUEUE_OF
+from replik.workers.queues import MATCH, QUEUE_OF
 
 
 def post_unless_waiting(task: str) -> None:
@@ -15,6 +15,12 @@ def post_unless_waiting(task: str) -> None:
     with suppress(*BROKER_ERRORS):
         if not app.redis.llen(QUEUE_OF[task]):
             app.post(task)
+
+
+def wake_matching() -> None:
+    """For after a commit, so that a copy is announced without waiting for the next beat."""
+    if settings.matching:
+        post_unless_waiting(MATCH)
 
 
 class Scheduler(beat.Scheduler):

@@ -41,8 +41,8 @@ class _Eldest(Scope):
 
 
 class _BoundedSearch(ReplicaSearch):
-    def candidates(self, lens: Lens) -> Iterator[voting.Candidate]:
-        return islice(super().candidates(lens), _MAX_CANDIDATES)
+    def candidates(self, lens: Lens, limit: int) -> Iterator[voting.Candidate]:
+        return islice(super().candidates(lens, limit), _MAX_CANDIDATES)
 
 
 def comparison_of(match: Match) -> Comparison:

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -119,6 +119,13 @@ def update(txn: Transaction, entry: StoredEntry, **changes: Any) -> StoredEntry:
     entry = replace(entry, **changes)
     _link(txn, entry)
     return entry
+
+
+def annotate(txn: Transaction, slots: Iterable[bytes], metadata: dict[str, Any]) -> None:
+    """Sets the metadata of the pictures that are in these slots now."""
+    for key in slots:
+        if (slot := txn.slots.get(key)) and (entry := entry_at(txn, key, slot.sha256)):
+            update(txn, entry, metadata=metadata)
 
 
 def delete(txn: Transaction, entry: StoredEntry) -> None:

@@ -1,24 +1,22 @@
 """Commands that add, list and remove pictures."""
 
+import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from replik.core.errors import InputError
 from replik.core.files import is_within
-from replik.core.jobs import Source
-from replik.core.results import Item
+from replik.core.jobs import CHECK_ONLY, Source
 from replik.ops.cli.common import Json, OnlyCollection, TargetCollection, open_catalog, open_index
+from replik.ops.reports.wording import metadata_of, name_of
 from replik.ops.service import presence
 from replik.ops.terminal import complain, counted, note, plain, print_json, progress_bar, say
 from replik.workers.settings import Settings
 
 commands = typer.Typer()
-
-
-def name_of(item: Item) -> str:
-    return (item.path or item.key or item.id) + (" (missing)" if item.missing else "")
 
 
 @commands.command()
@@ -27,19 +25,45 @@ def add(
         list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")
     ],
     collection: TargetCollection = None,
+    key: Annotated[
+        str | None, typer.Option(help="Your own name for one picture, in place of its path.")
+    ] = None,
+    metadata: Annotated[
+        str | None, typer.Option(metavar="JSON", help="An object that comes back with every match.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="The key may name another picture now.")] = False,
 ) -> None:
     """Index files and folders, and return when they are searchable.
 
     Example: replik add ~/Pictures logo.png
     """
-    settings = Settings.load(collection=collection)
+    settings, details = Settings.load(collection=collection), _parsed(metadata)
+    if (key is None and replace) or (key is not None and len(paths) > 1):
+        raise InputError("bad_request", "--key names a single file, and --replace needs --key")
+    if key is not None:
+        with open_index(settings) as index:
+            entry = index.add(
+                paths[0], key=key, collection=settings.collection, metadata=details, replace=replace
+            )
+        say(f"1 picture indexed, with the id {entry.id}.")
+        return
     with open_index(settings) as index, progress_bar("Indexing") as progress:
-        report = index.add_files(paths, collection=settings.collection, progress=progress)
+        report = index.add_files(paths, collection=settings.collection, metadata=details, progress=progress)
     for failure in report.failures:
         complain(f"{failure.path}: {failure.message}")
     failed = f", {len(report.failures):,} failed" if report.failures else ""
     say(f"{counted(report.indexed, 'picture')} indexed{failed}.")
     raise typer.Exit(bool(report.failures))
+
+
+def _parsed(metadata: str | None) -> dict[str, Any] | None:
+    try:
+        parsed = None if metadata is None else json.loads(metadata)
+    except (ValueError, RecursionError) as error:
+        raise InputError("bad_request", f"--metadata is not JSON: {error}") from error
+    if metadata is not None and not isinstance(parsed, dict):
+        raise InputError("bad_request", "--metadata must be a JSON object")
+    return parsed
 
 
 @commands.command("list")
@@ -54,7 +78,8 @@ def list_pictures(collection: OnlyCollection = None, as_json: Json = False) -> N
                 print_json(entry)
             else:
                 size = f"{entry.width} x {entry.height}"
-                say(plain(entry.id, "dim"), f"  {entry.collection}  {size:>13}  {name_of(entry)}")
+                line = f"  {entry.collection}  {size:>13}  {name_of(entry)}  {metadata_of(entry)}"
+                say(plain(entry.id, "dim"), line.rstrip())
 
 
 @commands.command()
@@ -111,7 +136,8 @@ def _retry(settings: Settings) -> None:
     handed_over = 0
     with open_catalog(settings) as catalog:
         for failure in [each for each in catalog.failures() if not each.missing]:
-            if failure.origin or any(is_within(failure.path, root) for root in watched):
+            is_watched = failure.origin or any(is_within(failure.path, root) for root in watched)
+            if is_watched or failure.collection == CHECK_ONLY:
                 handed_over += 1
             elif os.path.exists(failure.path):
                 unwatched.setdefault(failure.collection, []).append(failure.path)

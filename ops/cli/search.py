@@ -16,9 +16,9 @@ from replik import core
 from replik.core import files
 from replik.core.errors import InputError, ReplikError, UnavailableError
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
-from replik.core.results import Comparison, Effort, Match, Postponed, Ranking, Reply, SimilarMethod
+from replik.core.results import Comparison, Effort, Entry, Match, Postponed, Ranking, Reply, SimilarMethod
 from replik.ops.cli.common import Json, load_kernels, open_index
-from replik.ops.reports.wording import name_of
+from replik.ops.reports.wording import metadata_of, name_of
 from replik.ops.service import presence
 from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
 from replik.workers.queries import (
@@ -44,7 +44,10 @@ _STALLED_SECONDS = 120  # far longer than any one step of maintenance
 _VERDICT_STYLES = {"exact": "bold green", "replica": "green", "related": "yellow"}
 
 _Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
+    list[Path] | None, typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
+]
+_Ids = Annotated[
+    list[str] | None, typer.Option("--id", metavar="ID", help="Ask about an indexed picture. Repeatable.")
 ]
 _Limit = Annotated[int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Matches at most.")]
 _Collections = Annotated[
@@ -73,17 +76,20 @@ class _Searcher(ExitStack):
             note(f"The index in {self._settings.data} is empty.")
         return index
 
-    def ask(self, path: str, options: QueryOptions | SimilarOptions) -> Reply | Ranking:
+    def ask(self, picture: str, options: QueryOptions | SimilarOptions, *, is_id: bool) -> Reply | Ranking:
         try:
-            image, _ = files.read(path)
+            image = picture if is_id else files.read(picture)[0]
             if isinstance(options, SimilarOptions):
                 return self._ask_similar(image, options)
             served = self._ask_service(image, lambda client: client.query(image, options))
-            return served or answer(self._index, image, options)
+            return served or answer(self._index, self._local(image), options)
         except ReplikError as error:
             return refusal(error, options.name)
 
-    def _ask_similar(self, image: bytes, options: SimilarOptions) -> Reply | Ranking:
+    def _local(self, image: bytes | str) -> bytes | Entry:
+        return self._index.get(image) if isinstance(image, str) else image
+
+    def _ask_similar(self, image: bytes | str, options: SimilarOptions) -> Reply | Ranking:
         with ExitStack() as shown:
             bar = cache(lambda: shown.enter_context(progress_bar("Describing the collection")))
 
@@ -91,10 +97,10 @@ class _Searcher(ExitStack):
                 bar()(done, total)
 
             served = self._ask_service(image, lambda client: _awaited(client, image, options, progress))
-            return served or answer_similar(self._index, image, options, progress=progress)
+            return served or answer_similar(self._index, self._local(image), options, progress=progress)
 
     def _ask_service(
-        self, image: bytes, ask: Callable[["Client"], Reply | Ranking]
+        self, image: bytes | str, ask: Callable[["Client"], Reply | Ranking]
     ) -> Reply | Ranking | None:
         if self._client and (self._elsewhere or len(image) <= _MAX_SENT_BYTES):
             try:
@@ -109,7 +115,7 @@ class _Searcher(ExitStack):
 
 
 def _awaited(
-    client: "Client", image: bytes, options: SimilarOptions, progress: Callable[[int, int], None]
+    client: "Client", image: bytes | str, options: SimilarOptions, progress: Callable[[int, int], None]
 ) -> Ranking:
     """Asks until the service has described the collection, for as long as it gets on with that."""
     described, since = None, time.monotonic()
@@ -137,7 +143,8 @@ def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
 
 @commands.command()
 def query(
-    paths: _Paths,
+    paths: _Paths = None,
+    ids: _Ids = None,
     as_json: Json = False,
     limit: _Limit = DEFAULT_LIMIT,
     effort: Annotated[
@@ -157,12 +164,13 @@ def query(
         limit=limit, effort=effort, method=method, related=related, collections=collections or None
     )
     options.check()
-    _search(paths, options, print_json if as_json else _show)
+    _search(paths or [], ids or [], options, print_json if as_json else _show)
 
 
 @commands.command()
 def similar(
-    paths: _Paths,
+    paths: _Paths = None,
+    ids: _Ids = None,
     as_json: Json = False,
     limit: _Limit = 20,
     method: Annotated[
@@ -175,21 +183,30 @@ def similar(
     Example: replik similar horse.jpg --limit 10
     """
     options = SimilarOptions(limit=limit, method=method, collections=collections or None)
-    _search(paths, options, print_json if as_json else _show_similar)
+    _search(paths or [], ids or [], options, print_json if as_json else _show_similar)
 
 
 def _search(
-    paths: list[Path], options: QueryOptions | SimilarOptions, show: Callable[[Reply | Ranking], None]
+    paths: list[Path],
+    ids: list[str],
+    options: QueryOptions | SimilarOptions,
+    show: Callable[[Reply | Ranking], None],
 ) -> None:
+    if not (paths or ids):
+        raise InputError("bad_request", "name a picture, a folder or an --id")
     settings, failed = Settings.load(), False
-    wanted = list(_expand(paths, settings))
+    wanted = [*ids, *_expand(paths, settings)]
     if not wanted:
         note("There are no files to ask about.")
     # On a terminal the answers themselves show the progress.
     with _Searcher(settings) as searcher, progress_bar("Searching", shown=not out.is_terminal) as progress:
         for done, each in enumerate(wanted):
             progress(done, len(wanted))
-            reply = searcher.ask(each, replace(options, name=each)) if isinstance(each, str) else each
+            reply = (
+                searcher.ask(each, replace(options, name=each), is_id=done < len(ids))
+                if isinstance(each, str)
+                else each
+            )
             failed |= reply.status == "error"
             show(reply)
     raise typer.Exit(failed)
@@ -210,7 +227,7 @@ def _show(reply: Reply | Ranking) -> None:
     say(plain(reply.query, "bold"), "" if reply.matches else nothing)
     for match in reply.matches:
         if isinstance(match, Match):
-            _show_comparison(match, f"  {name_of(match)}", indent="  ")
+            _show_comparison(match, f"  {name_of(match)}  {metadata_of(match)}".rstrip(), indent="  ")
         else:
             say(f"  {match.score:6.3f}  {name_of(match)}")
     if reply.truncated:

@@ -8,6 +8,7 @@ from replik.core.errors import InputError, NotReadyError, ReplikError, StoreErro
 if TYPE_CHECKING:
     from replik.core.comparing import compare, side_by_side
     from replik.core.index import Index
+    from replik.core.rendering import render
 
 __all__ = [
     "Index",
@@ -17,11 +18,12 @@ __all__ = [
     "StoreError",
     "UnavailableError",
     "compare",
+    "render",
     "side_by_side",
 ]
 
 # These load numba and OpenCV, which clients and quick commands must not pay for.
-_HEAVY = {"Index": "index", "compare": "comparing", "side_by_side": "comparing"}
+_HEAVY = {"Index": "index", "compare": "comparing", "render": "rendering", "side_by_side": "comparing"}
 
 
 def __getattr__(name: str) -> object:

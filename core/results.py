@@ -159,6 +159,15 @@ class Duplicates:
 
 
 @dataclass(frozen=True)
+class Rendering:
+    """An upright JPEG of screen size, and the size of its upright original."""
+
+    jpeg: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
 class Failure:
     """A file that could not be indexed."""
 

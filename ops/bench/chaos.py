@@ -73,6 +73,7 @@ def run(folders: Sequence[Path], base: Settings, *, faults: int, seed: int, prog
         settings = Settings(
             data=home / "data",
             cache=base.cache,
+            port=0,
             folders=(home / "in",),
             workers=base.workers,
             niceness=base.niceness,

@@ -27,7 +27,7 @@ from replik.core.results import (
 from replik.workers import queues
 from replik.workers.connection import BROKER_ERRORS, Broker
 from replik.workers.queries import QueryOptions, SimilarOptions
-from replik.workers.standin import lookout
+from replik.workers.standin import await_reply
 
 _Result = TypeVar("_Result")
 
@@ -157,7 +157,7 @@ class Client:
         try:
             self._broker.redis.ping()  # fails at once, where Celery would keep trying
             result = self._broker.send_task(task, kwargs=encoded, expires=self._timeout)
-            reply = result.get(timeout=self._timeout, propagate=False, on_interval=lookout(self._broker))
+            reply = await_reply(self._broker, result, self._timeout)
         except EncodeError as error:
             raise InputError("bad_request", f"the arguments must be JSON: {error}") from error
         except exceptions.TimeoutError as error:

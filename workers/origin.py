@@ -15,6 +15,8 @@ _NAME_FILE = "origin"
 
 def host_name(data: Path) -> str:
     """A name for this host, kept in its data folder: host names change, and are not unique."""
+    if name := _kept_name(data):
+        return name
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(data / f"{_NAME_FILE}.lock"):
         if not _kept_name(data):

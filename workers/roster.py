@@ -35,6 +35,7 @@ class Member:
     slots: int = 1  # the tasks that a worker runs at once, or the extractors that a supervisor keeps
     ready: bool = True
     busy: bool = False
+    store: str = ""  # a supervisor's, if its parts open one: the name that their data folder keeps
     parts: dict[str, int] = field(default_factory=dict)  # a supervisor's: the members it expects, with PIDs
 
 

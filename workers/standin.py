@@ -1,12 +1,12 @@
 """Answering queries with an error while the store's host is away, so that no caller waits in vain."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
-from celery import states
+from celery import exceptions, states
+from celery.result import AsyncResult
 
 from replik.core.errors import UnavailableError
 from replik.workers import queues, roster
@@ -40,15 +40,16 @@ class Absence:
         return time.monotonic() - self._since >= _GRACE_SECONDS
 
 
-def lookout(broker: Broker) -> Callable[[], None]:
-    """A function for a caller to repeat while it waits. It raises once nobody is there to answer."""
-    absence, overdue = Absence(), time.monotonic() + 1  # a prompt answer costs no look at the roster
-
-    def look() -> None:
-        if time.monotonic() > overdue and absence.is_certain(roster.members(broker.redis)):
-            raise _store_away()
-
-    return look
+def await_reply(broker: Broker, result: "AsyncResult[Any]", seconds: float) -> Any:
+    """Like the result's `get`, but it raises as soon as nobody is there to answer."""
+    absence, is_away, deadline = Absence(), False, time.monotonic() + seconds
+    # In slices, because Celery calls a function given as `on_interval` only once.
+    while (left := deadline - time.monotonic()) > 0 and not is_away:
+        with suppress(exceptions.TimeoutError):
+            return result.get(timeout=min(left, 1), propagate=False)
+        is_away = absence.is_certain(roster.members(broker.redis))
+    result.forget()  # or it stays subscribed until it is collected, which may be in an outage
+    raise _store_away() if is_away else exceptions.TimeoutError()
 
 
 def refuse_queries(broker: Broker) -> None:

@@ -24,6 +24,7 @@ from replik.ops.web import access
 from replik.workers import roster
 from replik.workers.address import broker_url
 from replik.workers.connection import BROKER_ERRORS, Broker
+from replik.workers.origin import host_name
 from replik.workers.queues import ROLES
 from replik.workers.settings import STORE_ORIGIN, Settings
 
@@ -64,6 +65,7 @@ class _Supervisor:
         self._settings, self._surroundings, self._account = settings, surroundings, account
         self._roles, self._broker = sorted(roles), Broker(broker_url(settings))
         self._crew = Crew(settings, surroundings, account.warn)
+        self._store = host_name(settings.data) if set(roles) - {"extract", commands.WATCH} else ""
         self._stopping = False
 
     def run_service(self, catalog: Catalog, listener: socket.socket, token: str) -> None:
@@ -76,6 +78,7 @@ class _Supervisor:
                 self._crew.add(BROKER, valkey.server_command(server, settings))
             self._await_broker(_OWN_BROKER_SECONDS if server else _OUTSIDE_BROKER_SECONDS)
             self._compile(f"{settings.data / LOG_FILE} has the details.")
+            self._refuse_second_store()
             for name, command in commands.parts(settings).items():
                 self._crew.add(name, command)
             self._crew.add("web", commands.web(listener.fileno()), listener.fileno())
@@ -92,6 +95,7 @@ class _Supervisor:
             self._await_broker(None)
             if self._roles != [commands.WATCH]:
                 self._compile("The details are above.")
+            self._refuse_second_store()
             for name, command in commands.parts(self._settings).items():
                 if commands.role_of(name) in self._roles:
                     self._crew.add(name, command)
@@ -123,9 +127,8 @@ class _Supervisor:
             try:
                 self._broker.redis.exists(BROKER)  # unlike a ping, it works while the disk is full
             except BROKER_ERRORS as error:
-                if isinstance(error, AuthenticationError) or (
-                    seconds and time.monotonic() > started + seconds
-                ):
+                overdue = seconds and time.monotonic() > started + seconds
+                if overdue or isinstance(error, AuthenticationError):
                     raise UnavailableError("no_broker", f"cannot reach the broker: {error}") from error
                 if not (seconds or warned):
                     warned = True
@@ -147,12 +150,24 @@ class _Supervisor:
                 f"Preparing the kernels {describe_exit(status)}, so each worker tries by itself. {hint}"
             )
 
+    def _refuse_second_store(self) -> None:
+        """Two stores on one broker would each take some of the files, and answer some of the queries."""
+        with suppress(*BROKER_ERRORS):
+            for other in roster.members(self._broker.redis) if self._store else ():
+                if other.store not in ("", self._store):
+                    raise UnavailableError(
+                        "second_store",
+                        f"this broker serves another data folder's store ({other.name}). "
+                        "Only extractors and watchers can run apart from it",
+                    )
+
     def _describe(self) -> roster.Member:
         parts = list(self._crew.parts)
         return roster.Member(
             name=roster.own_name("supervisor"),
             kind="supervisor",
             roles=self._roles,
+            store=self._store,
             slots=len(self._crew.extractors),
             ready=all(part.ready or part.name in (BROKER, "beat") for part in parts),
             parts={

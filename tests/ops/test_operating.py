@@ -123,6 +123,7 @@ def test_another_data_folder_asks_the_brokers_store_and_never_its_own(service, d
     [reply] = json_lines(replik(cut_off, "query", path, "--json", status=1))
     assert reply["error"]["code"] == "broker_unavailable"
     assert not elsewhere.data.exists()
+    assert "another data folder's store" in replik(elsewhere, "worker", "--role", "index", status=1).stderr
 
 
 @pytest.mark.parametrize(

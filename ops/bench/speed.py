@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
@@ -22,6 +22,8 @@ from rich.text import Text
 from replik.core.catalog import Catalog
 from replik.core.errors import InputError, UnavailableError
 from replik.core.results import Effort
+from replik.core.store import pairs
+from replik.ops.bench import arrival
 from replik.ops.bench.accuracy import Progress, hardware
 from replik.ops.bench.cases import Recipe, find_sources
 from replik.ops.bench.edits import PAPER
@@ -35,6 +37,8 @@ from replik.workers.watcher.settling import LONG_PAST
 
 _MIN_PICTURES = 10
 _HELD_OUT_SHARE = 0.05
+_MOST_DROPS = 20
+_MOVED_IN = "pictures"
 _INDEXING_SECONDS = 24 * 3600
 
 
@@ -59,10 +63,11 @@ class Result:
     rank_1: dict[str, float]  # by finder, over the first paper's five edits
     cpu_shares: dict[str, float]  # by role, while indexing
     baseline_method: str
+    latency: arrival.Latency
 
 
 @dataclass(frozen=True)
-class _Query:
+class Query:
     image: bytes
     source: str | None  # the name of the indexed file that it was made from
 
@@ -74,10 +79,10 @@ class _Answers:
 
 
 @dataclass(frozen=True)
-class _Workload:
+class Workload:
     files: list[Path]  # in a folder of their own, named by number
-    copies: list[_Query]
-    strangers: list[_Query]
+    copies: list[Query]
+    strangers: list[Query]
 
 
 def run(folders: Sequence[Path], base: Settings, *, queries: int, seed: int, progress: Progress) -> Result:
@@ -85,9 +90,9 @@ def run(folders: Sequence[Path], base: Settings, *, queries: int, seed: int, pro
     baseline = Baseline()  # first, so that a missing extra shows at once
     with tempfile.TemporaryDirectory(prefix="replik-speed-") as scratch:
         home = Path(scratch).resolve()
-        work = _prepare(folders, home / "staged", queries, seed, progress)
+        work = prepare(folders, home / "staged", queries, seed, progress)
         settings = Settings(
-            data=home / "data", cache=base.cache, folders=(home / "in",), workers=base.workers
+            data=home / "data", cache=base.cache, folders=(home / "in",), workers=base.workers, port=0
         )
         settings.folders[0].mkdir()
         their_indexing = _index_with_baseline(baseline, work.files, settings.workers, progress)
@@ -98,24 +103,36 @@ def run(folders: Sequence[Path], base: Settings, *, queries: int, seed: int, pro
         their_copies = _time_queries("Baseline, copies", ask_baseline, work.copies, progress)
         their_strangers = _time_queries("Baseline, no copy", ask_baseline, work.strangers, progress)
         progress("Starting the service", 0, 0)
-        with Service(settings) as service, Client(service.url) as client:
-            indexing, cpu_shares = _index_with_service(service, work.files, progress)
-            copies = _time_queries("Copies", _asker(client, "thorough"), work.copies, progress)
-            fast = _time_queries("No copy, fast", _asker(client, "fast"), work.strangers, progress)
-            thorough = _time_queries("No copy", _asker(client, "thorough"), work.strangers, progress)
+        with Service(replace(settings, matching=False)) as service, Client(service.url) as client:
+            indexing, cpu_seconds = index_with_service(service, work.files, progress)
+            copies = _time_queries("Copies", asker(client, "thorough"), work.copies, progress)
+            fast = _time_queries("No copy, fast", asker(client, "fast"), work.strangers, progress)
+            thorough = _time_queries("No copy", asker(client, "thorough"), work.strangers, progress)
+        matching, latency = _with_matching(replace(settings, data=home / "matched"), work, progress)
     timings = {
         "Indexing, per picture": Timing(indexing / len(work.files), their_indexing / len(work.files)),
+        "Indexing and matching": Timing(matching / len(work.files), their_indexing / len(work.files)),
         "Query, a copy exists": Timing(copies.seconds, their_copies.seconds),
         "Query, no copy, fast": Timing(fast.seconds, their_strangers.seconds),
         "Query, no copy, thorough": Timing(thorough.seconds, their_strangers.seconds),
     }
+    cpu_shares = {role: amount / sum(cpu_seconds.values()) for role, amount in cpu_seconds.items()}
     rank_1 = {"replik": copies.rank_1, "baseline": their_copies.rank_1}
-    return Result(len(work.files), queries, settings.workers, timings, rank_1, cpu_shares, baseline.method)
+    return Result(
+        len(work.files), queries, settings.workers, timings, rank_1, cpu_shares, baseline.method, latency
+    )
 
 
-def _prepare(
-    folders: Sequence[Path], staging: Path, queries: int, seed: int, progress: Progress
-) -> _Workload:
+def _with_matching(settings: Settings, work: Workload, progress: Progress) -> tuple[float, arrival.Latency]:
+    """Indexes the same files once more, and then drops copies of them."""
+    os.rename(settings.folders[0] / _MOVED_IN, work.files[0].parent)
+    progress("Starting the service again, with matching", 0, 0)
+    with Service(settings) as service:
+        seconds, _ = index_with_service(service, work.files, progress, until_matched=True)
+        return seconds, arrival.measure(service, [each.image for each in work.copies[:_MOST_DROPS]], progress)
+
+
+def prepare(folders: Sequence[Path], staging: Path, queries: int, seed: int, progress: Progress) -> Workload:
     found = [source.path for source in find_sources(folders)]
     if len(found) < _MIN_PICTURES:
         raise InputError(
@@ -126,12 +143,12 @@ def _prepare(
     staging.mkdir()
     files = [Path(shutil.copyfile(path, staging / f"{n}{path.suffix}")) for n, path in enumerate(paths[cut:])]
 
-    def edited(sources: Sequence[Path], indexed: bool) -> Iterator[_Query]:
+    def edited(sources: Sequence[Path], indexed: bool) -> Iterator[Query]:
         for number, source, edit in zip(range(queries), cycle(sources), cycle(PAPER.values())):
             progress("Editing pictures", number, queries)
-            yield _Query(Recipe(source, edit, seed + number).render(), source.name if indexed else None)
+            yield Query(Recipe(source, edit, seed + number).render(), source.name if indexed else None)
 
-    return _Workload(files, list(edited(files, True)), list(edited(paths[:cut], False)))
+    return Workload(files, list(edited(files, True)), list(edited(paths[:cut], False)))
 
 
 def _extract_file(path: Path) -> tuple[str, Features] | None:
@@ -164,10 +181,10 @@ def _index_with_baseline(baseline: Baseline, files: list[Path], workers: int, pr
     return extracting + (time.perf_counter() - started) / workers
 
 
-def _index_with_service(
-    service: Service, files: list[Path], progress: Progress
+def index_with_service(
+    service: Service, files: list[Path], progress: Progress, *, until_matched: bool = False
 ) -> tuple[float, dict[str, float]]:
-    """Seconds from moving the files in until all are searchable, and each role's share of processor time."""
+    """Seconds from moving the files in until all are searchable, and each role's processor seconds."""
     settings = service.settings
     # Or the time would hold the watcher's fixed wait for a fresh file to settle.
     time.sleep(max(0.0, files[-1].stat().st_ctime + LONG_PAST * settings.settle - time.time()))
@@ -176,27 +193,33 @@ def _index_with_service(
         def is_done() -> bool:
             status = catalog.status()
             progress("Indexing", status.images + status.failed, len(files))
-            return status.images + status.failed >= len(files)
+            with catalog.database.read() as txn:
+                unmatched = pairs.unmatched(txn) if until_matched else 0
+            return status.images + status.failed >= len(files) and not unmatched
 
         before, started = service.cpu_seconds(), time.perf_counter()
-        os.rename(files[0].parent, settings.folders[0] / "pictures")
+        os.rename(files[0].parent, settings.folders[0] / _MOVED_IN)
         wait_for(is_done, "the pictures to be indexed", _INDEXING_SECONDS)
         seconds, after = time.perf_counter() - started, service.cpu_seconds()
     used: Counter[str] = Counter()
     for name, total in after.items():
         used[name.partition("-")[0]] += round(1000 * (total - before.get(name, 0)))
-    progress("Waiting for merges and retraining", 0, 0)
-    wait_for(lambda: _is_at_rest(service), "maintenance to end", _INDEXING_SECONDS)
-    return seconds, {role: amount / max(1, used.total()) for role, amount in used.most_common()}
+    await_rest(service, progress)
+    return seconds, {role: milliseconds / 1000 for role, milliseconds in used.most_common()}
 
 
-def _is_at_rest(service: Service) -> bool:
-    before = service.cpu_seconds().get("maintain", 0)
-    time.sleep(2.5)  # longer than the schedule's period
-    return service.cpu_seconds().get("maintain", 0) - before < 0.1
+def await_rest(service: Service, progress: Progress) -> None:
+    def is_at_rest() -> bool:
+        before = service.cpu_seconds()
+        time.sleep(2.5)  # longer than the schedule's period
+        after = service.cpu_seconds()
+        return all(after.get(name, 0) - before.get(name, 0) < 0.1 for name in ("maintain", "match"))
+
+    progress("Waiting for merges, matching and retraining", 0, 0)
+    wait_for(is_at_rest, "the background work to end", _INDEXING_SECONDS)
 
 
-def _asker(client: Client, effort: Effort) -> Callable[[bytes], str | None]:
+def asker(client: Client, effort: Effort) -> Callable[[bytes], str | None]:
     def ask(image: bytes) -> str | None:
         reply = client.query(image, QueryOptions(effort=effort))
         if reply.error:
@@ -207,7 +230,7 @@ def _asker(client: Client, effort: Effort) -> Callable[[bytes], str | None]:
 
 
 def _time_queries(
-    stage: str, ask: Callable[[bytes], str | None], queries: Sequence[_Query], progress: Progress
+    stage: str, ask: Callable[[bytes], str | None], queries: Sequence[Query], progress: Progress
 ) -> _Answers:
     seconds, right = [], 0
     for done, query in enumerate(queries):
@@ -232,6 +255,9 @@ def render(result: Result) -> console.Group:
         f"Indexing: wall time for {result.pictures:,} pictures moved into a watched folder, with "
         f"{result.workers} extractors; the baseline ran in as many processes. Start-up, the wait for files "
         "to settle and the baseline's training are left out.",
+        "Matching is off for the first row. The second ends when every picture has been searched for too, "
+        "which the baseline does not do.",
+        f"A dropped copy, from its last byte to its pair on the stream: {result.latency}.",
         f"Processor time while indexing: {shares}.",
         f"Queries: the median of {result.queries}, one at a time; replik's are Celery round trips.",
         f"Baseline: {result.baseline_method}.",

@@ -9,11 +9,12 @@ from celery import Task
 
 from replik import core
 from replik.core.errors import InputError, ReplikError, UnavailableError
-from replik.core.results import DEFAULT_COLLECTION
+from replik.core.results import DEFAULT_COLLECTION, Entry
 from replik.workers import queues
 from replik.workers.app import app, open_index
 from replik.workers.connection import VISIBILITY_SECONDS
 from replik.workers.queries import QueryOptions, SimilarOptions, answer, answer_similar, refusal
+from replik.workers.schedule import wake_matching
 
 _Request = TypeVar("_Request")
 _log = logging.getLogger(__name__)
@@ -29,24 +30,30 @@ _TASK_OPTIONS: dict[str, Any] = {
 }
 
 
-class _Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A task's keyword arguments. Fields of type `bytes` arrive as base64 text."""
 
 
 class _Query(QueryOptions, frozen=True, kw_only=True):
-    image: bytes
+    image: bytes | None = None
+    id: str | None = None
 
 
 class _Similar(SimilarOptions, frozen=True, kw_only=True):
+    image: bytes | None = None
+    id: str | None = None
+
+
+class _Render(Arguments, frozen=True, kw_only=True):
     image: bytes
 
 
-class _Compare(_Arguments, frozen=True, kw_only=True):
+class _Compare(Arguments, frozen=True, kw_only=True):
     image: bytes
     other: bytes
 
 
-class _Add(_Arguments, frozen=True, kw_only=True):
+class _Add(Arguments, frozen=True, kw_only=True):
     image: bytes
     key: str | None = None
     collection: str = DEFAULT_COLLECTION
@@ -55,13 +62,13 @@ class _Add(_Arguments, frozen=True, kw_only=True):
     ticket: int | None = None
 
 
-class _Remove(_Arguments, frozen=True, kw_only=True):
+class _Remove(Arguments, frozen=True, kw_only=True):
     target: str
     collection: str | None = None
     ticket: int | None = None
 
 
-def _public_task(name: str, kind: type[_Request]) -> Callable[[Callable[[_Request, str], object]], None]:
+def public_task(name: str, kind: type[_Request]) -> Callable[[Callable[[_Request, str], object]], None]:
     """Registers a task that checks its arguments, and turns every error into a reply."""
 
     def register(work: Callable[[_Request, str], object]) -> None:
@@ -108,32 +115,45 @@ def _ticket_of(task_id: str) -> int:
     return int(cast("bytes | None", earlier) or ticket)
 
 
-@_public_task(queues.QUERY, _Query)
+def _picture(request: _Query | _Similar) -> bytes | Entry:
+    if request.image is not None and request.id is None:
+        return request.image
+    if request.id is not None and request.image is None:
+        return open_index().get(request.id)
+    raise InputError("bad_request", "pass either `image`, or the `id` of an indexed picture")
+
+
+@public_task(queues.QUERY, _Query)
 def _query(request: _Query, _: str) -> object:
-    return answer(open_index(), request.image, request)
+    return answer(open_index(), _picture(request), request)
 
 
-@_public_task(queues.SIMILAR, _Similar)
+@public_task(queues.SIMILAR, _Similar)
 def _similar(request: _Similar, _: str) -> object:
-    return answer_similar(open_index(), request.image, request, describe_at_most=_DESCRIBED_BY_A_QUERY)
+    return answer_similar(open_index(), _picture(request), request, describe_at_most=_DESCRIBED_BY_A_QUERY)
 
 
-@_public_task(queues.COMPARE, _Compare)
+@public_task(queues.COMPARE, _Compare)
 def _compare(request: _Compare, _: str) -> object:
     return {"comparison": core.compare(request.image, request.other)}
 
 
-@_public_task(queues.STATUS, _Arguments)
-def _status(_: _Arguments, __: str) -> object:
+@public_task(queues.RENDER, _Render)
+def _render(request: _Render, _: str) -> object:
+    return {"rendering": core.render(request.image)}
+
+
+@public_task(queues.STATUS, Arguments)
+def _status(_: Arguments, __: str) -> object:
     return open_index().status()
 
 
-@_public_task(queues.TICKET, _Arguments)
-def _ticket(_: _Arguments, __: str) -> object:
+@public_task(queues.TICKET, Arguments)
+def _ticket(_: Arguments, __: str) -> object:
     return {"ticket": open_index().ticket()}
 
 
-@_public_task(queues.ADD, _Add)
+@public_task(queues.ADD, _Add)
 def _add(request: _Add, task_id: str) -> object:
     entry = open_index().add(
         request.image,
@@ -143,10 +163,11 @@ def _add(request: _Add, task_id: str) -> object:
         replace=request.replace,
         ticket=request.ticket or _ticket_of(task_id),
     )
+    wake_matching()
     return {"entry": entry}
 
 
-@_public_task(queues.REMOVE, _Remove)
+@public_task(queues.REMOVE, _Remove)
 def _remove(request: _Remove, task_id: str) -> object:
     ticket = request.ticket or _ticket_of(task_id)
     return {"removed": open_index().remove(request.target, collection=request.collection, ticket=ticket)}

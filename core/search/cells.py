@@ -46,15 +46,15 @@ def _means(a: F32, b: F32, inside: U8, rows: int, columns: int) -> F64:
                 )
                 strip[_COUNT, x] += mask
             for total, first, second, factor in _PRODUCTS:
-                for x in range(width):
-                    strip[total, x] += float32(factor) * terms[first, x] * terms[second, x]
+                for i in range(width):
+                    strip[total, i] += float32(factor) * terms[first, i] * terms[second, i]
         for column in range(columns):
             left, right = column * width // columns, (column + 1) * width // columns
-            count = 1e-6
+            count = float32(1e-6)
             for total in range(_COUNT, -1, -1):
                 value = float32(0)
-                for x in range(left, right):
-                    value += strip[total, uint64(x)]
+                for i in range(left, right):
+                    value += strip[total, uint64(i)]
                 if total == _COUNT:
                     count += value
                 else:
@@ -153,17 +153,18 @@ def palette(plane: U8, inside: U8) -> U8:
 def tone_mapping(source: F64, target: F64, trust: F64, *, curved: bool) -> tuple[F64, F64]:
     """A robust colour mapping, (terms, 3) to add to the identity, and each cell's error under it."""
     given, change = source.reshape(-1, 3) / 255, (target - source).reshape(-1, 3) / 255
-    terms = np.ones((len(given), 5 if curved else 4))
+    terms = np.ones((len(given), 7 if curved else 4))
     terms[:, :3] = given
-    if curved:
+    if curved:  # a tone curve, and light that falls off to one side
         terms[:, 4] = np.square(given @ np.full(3, 1 / 3))
+        terms[:, 5:] = 0.1 * (np.indices(trust.shape).reshape(2, -1).T / trust.shape - 0.5)
     squares = np.zeros(len(given))
     for _ in range(3):
         weighted = terms.T * (trust.ravel() / (1 + squares / 12**2) ** 2)
         # Drawn towards no change, for the colours that the trusted cells do not have.
         mapping = np.linalg.solve(weighted @ terms + 0.01 * np.eye(terms.shape[1]), weighted @ change)
         squares = np.square(terms @ mapping - change) @ np.full(3, 255**2 / 3)
-    return mapping, np.sqrt(squares).reshape(trust.shape)
+    return np.asarray(mapping, np.float64), np.sqrt(squares).reshape(trust.shape)
 
 
 class Cells:

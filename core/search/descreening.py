@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from replik.core.arrays import F32, I64, U8
-from replik.core.features.extraction import resized, size_for
+from replik.core.features.extraction import grey, resized, size_for
 
 _AREA = 384 * 288
 _RINGS = 16
@@ -20,14 +20,15 @@ def _rings(width: int, height: int) -> I64:
     """For each frequency, its ring on a logarithmic scale. Ring 0 is left alone."""
     cycles = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)) * np.sqrt(width * height)
     rings = np.log(np.maximum(cycles / _MIN_CYCLES, 1))
-    return np.ceil(rings * (_RINGS / rings.max())).astype(np.int64)
+    return np.asarray(np.ceil(rings * (_RINGS / rings.max())), np.int64)
 
 
-def descreened(grey: U8) -> U8 | None:
+def descreened(colour: U8) -> U8 | None:
     """With the peaks of its spectrum cut down, or None if it has no such pattern."""
-    width, height = size_for(min(_AREA, grey.size), grey.shape[1] / grey.shape[0])
+    width, height = size_for(min(_AREA, colour.size // 3), colour.shape[1] / colour.shape[0])
     size = cv2.getOptimalDFTSize(width), cv2.getOptimalDFTSize(height)
-    spectrum = np.fft.rfft2(resized(grey, size).astype(np.float32))
+    colour = resized(colour, size)
+    spectrum = np.fft.rfft2(grey(colour).astype(np.float32))
     rings, amplitude = _rings(*size), np.abs(spectrum) + np.float32(1e-3)
     usual = np.exp(
         np.bincount(rings.ravel(), np.log(amplitude).ravel()) / np.maximum(np.bincount(rings.ravel()), 1)
@@ -41,8 +42,9 @@ def descreened(grey: U8) -> U8 | None:
     detail = np.square(amplitude) * (np.float32(1.0) + rings) ** 2 * (rings > 0)
     if detail[excess > 3 * _PEAK].sum() < _MIN_SHARE * detail.sum():
         return None
-    spectrum[peaks] /= excess[peaks]
-    return np.clip(np.fft.irfft2(spectrum, size[::-1]), 0, 255).astype(np.uint8)
+    channels = np.fft.rfft2(colour.transpose(2, 0, 1).astype(np.float32))
+    channels[:, peaks] /= excess[peaks]
+    return np.ascontiguousarray(np.fft.irfft2(channels, size[::-1]).clip(0, 255).transpose(1, 2, 0), np.uint8)
 
 
 def _spikes(line: F32) -> F32:

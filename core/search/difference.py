@@ -44,10 +44,10 @@ class Difference:
 
     # An overlay's rim is an edge in one picture only. Two different things each bring their own.
     rim_in_both: float = 0
-    continued: float = 0  # how much one picture's differing part has the colours of the shared part
-    covered: float = 0  # how much less the other's has: then that one is an overlay
-    solid: float = 0  # whether there is a differing region thicker than lettering
-    swapped: float = 0  # how far such regions hold the same colours in both, as when something has moved
+    # How much less one picture's differing part has the shared part's colours: then it is an overlay.
+    covered: float = 0
+    solid: float = 0  # whether there is a differing region thicker than a line of text
+    swapped: float = 0  # how far thick regions hold the same colours in both, as when something has moved
     drawn: float = 0  # their share in flat, exact tones, in the picture where it is larger
 
     @classmethod
@@ -63,9 +63,10 @@ class Difference:
         solid = _morphed(apart, (cv2.MORPH_OPEN, 7), (cv2.MORPH_CLOSE, 3))
         return cls(
             rim_in_both=_rim_in_both((a, b), apart, inside),
-            continued=kindred,
             covered=kindred - foreign,
-            solid=min(1, 40 * cv2.countNonZero(solid) / cv2.countNonZero(inside)),
+            solid=min(
+                1, 60 * cv2.countNonZero(_morphed(solid, (cv2.MORPH_OPEN, 13))) / cv2.countNonZero(inside)
+            ),
             swapped=float(np.minimum(_colours(a, solid, 8), _colours(b, solid, 8)).sum()),
             drawn=max(cv2.mean(palette(grey(each), solid), solid)[0] for each in (a, b)) / 255,
         )

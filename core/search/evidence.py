@@ -13,6 +13,7 @@ from replik.core.search.difference import Difference
 from replik.core.search.registration import band, local_mean
 
 _PERIOD_SIDE = 48
+_EXCERPT_CONTAINMENT = 0.9
 
 
 def _mean(values: F64, weights: F64, doubt: float = 0.5) -> float:
@@ -23,17 +24,28 @@ def _mean(values: F64, weights: F64, doubt: float = 0.5) -> float:
 class Evidence:
     """Each measure is worked out when a test first asks for it. Most run from 0 to 1."""
 
-    def __init__(self, a: U8, b: U8, inside: U8, containment: float, displaced: F64) -> None:
-        """containment: the share of one picture that lies within the other, whichever is larger."""
+    def __init__(
+        self, a: U8, b: U8, inside: U8, shares: tuple[float, float], inliers: int, displaced: F64
+    ) -> None:
+        """shares: of each picture, how much lies within the other. displaced: see `Proposal`."""
         self._a, self._b, self._inside = a, b, inside
         self.cells = cells = Cells(a, b, inside)
         self._textured = cells.inside * cells.fine.textured
         self._corresponding = self._textured * ramp(cells.coarse.correlation, 0.4, 0.8) + 1e-6
-        self._displaced = displaced
-        self.log_uncontained = math.log(1.05 - containment)
+        self._inliers, self._displaced = inliers, displaced
+        self.whole: Evidence | None = None  # of which this is a part
+        self.log_uncontained = math.log(1.05 - max(shares))
+        self.same_frame = float(ramp(min(shares), 0.9, 0.97))
+        self.log_inliers = math.log(inliers + 3)
         self.log_pixels = math.log1p(cv2.countNonZero(inside))
         self.differing = float(cells.differing.sum() / (cells.inside.sum() + 1e-9))
         self.log_differing = math.log(self.differing + 0.01)
+
+    def within(self, part: U8) -> "Evidence":
+        """The evidence on one part alone, as if the query had been cut to it."""
+        excerpt = Evidence(self._a, self._b, part, (_EXCERPT_CONTAINMENT, 0), self._inliers, self._displaced)
+        excerpt.whole = self
+        return excerpt
 
     @cached_property
     def log_proven(self) -> float:
@@ -44,6 +56,23 @@ class Evidence:
     def unrelated(self) -> float:
         """The share of the textured area that does not correlate at all."""
         return _mean(1 - ramp(self.cells.fine.correlation, -0.2, 0.2), self._textured)
+
+    @cached_property
+    def bare_lines(self) -> float:
+        """How far the agreement is only that of a graphic's level lines, as between two different texts."""
+        only_edges = 1 - _mean(ramp(self.cells.fine.lengthwise, 0.2, 0.7), self.cells.agreeing)
+        return only_edges * self.upright * (1 - self.perfect) * (1 - self.photographic)
+
+    @cached_property
+    def other_hues(self) -> float:
+        """How far the colours point in different directions. Grey against colour counts for little."""
+        a, b = (
+            each - each.mean(axis=2, keepdims=True) for each in (self.cells.colour_a, self.cells.colour_b)
+        )
+        aa, bb, ab = (
+            _mean((x * y).sum(axis=2), self.cells.trust, 0) + 10 for x, y in ((a, a), (b, b), (a, b))
+        )
+        return 1 - ab / math.sqrt(aa * bb) - (1 - math.sqrt(10 / max(aa, bb))) * 10 / min(aa, bb)
 
     @cached_property
     def perfect(self) -> float:
@@ -89,6 +118,23 @@ class Evidence:
         """How much contrast one has lost or gained. That explains a poor correlation; a new shot keeps it."""
         coarse = self.cells.coarse
         return abs(_mean(np.log((coarse.energy_a + 0.05) / (coarse.energy_b + 0.05)), self._corresponding, 0))
+
+    @cached_property
+    def softened(self) -> float:
+        """How much fine detail one has lost or gained against its coarse detail: blur, noise, blocks."""
+        fine, coarse = self.cells.fine, self.cells.coarse
+        ratio = (
+            (fine.energy_a + 0.05)
+            / (coarse.energy_a + 0.05)
+            * (coarse.energy_b + 0.05)
+            / (fine.energy_b + 0.05)
+        )
+        return abs(_mean(np.log(ratio), self._corresponding, 0))
+
+    @cached_property
+    def crisp(self) -> float:
+        """The share of the textured area where even the finest detail is the same."""
+        return _mean(ramp(self.cells.fine.correlation, 0.85, 0.97), self._textured)
 
     @cached_property
     def photographic(self) -> float:

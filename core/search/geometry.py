@@ -11,7 +11,7 @@ from numpy import float32, uint64
 
 from replik.core.arrays import F32, F64, I64, U64, Bool
 from replik.core.features.basis import DIMENSIONS
-from replik.core.jit import kernel, popcount
+from replik.core.jit import NEAR_LANES, kernel, near, popcount
 
 _MAX_SIGN_FLIPS = 21  # of 64: a cheap sieve before true distances
 _MAX_DISTANCE = 0.5  # between unit descriptors
@@ -32,10 +32,15 @@ class Alignment:
     homography: F64  # from the query's working plane to the stored one
     inliers: F32  # (n, 8) matches, in distinct places
 
+    @property
+    def points(self) -> F64:
+        """(n, 2): the inliers in the stored picture."""
+        return self.inliers[:, X : Y + 1].astype(np.float64)
+
 
 @kernel
 def _signs(vectors: F32) -> U64:
-    signs = np.empty(len(vectors), np.uint64)
+    signs = np.zeros(len(vectors) + NEAR_LANES, np.uint64)  # `near` reads past the end
     for row in range(len(vectors)):
         bits = uint64(0)
         for i in range(DIMENSIONS):
@@ -45,24 +50,19 @@ def _signs(vectors: F32) -> U64:
 
 
 @kernel
-def _match(query_points: F32, query_vectors: F32, points: F32, vectors: F32) -> F32:
-    """(n, 8): each stored feature with its nearest in the query, if that is near. Row 0 of both is skipped."""
+def _match(query_points: F32, query_vectors: F32, query_signs: U64, points: F32, vectors: F32) -> F32:
+    """(n, 8): each stored feature with its nearest in the query, if near. Row 0 of both is skipped."""
     matches = np.empty((len(points), 8), np.float32)
-    query_signs, signs = _signs(query_vectors), _signs(vectors)
-    near_words = np.zeros(len(query_signs) // 8 + 1, np.uint64)
-    near = near_words.view(np.uint8)
+    signs = _signs(vectors)
     found = 0
     for row in range(1, len(points)):
-        sign = signs[row]
-        for other in range(len(query_signs)):
-            near[other] = popcount(query_signs[other] ^ sign) <= _MAX_SIGN_FLIPS
-        near[0] = 0
         best, best_square, second_square = 0, float32(_MAX_DISTANCE**2), float32(0.4)
-        for eighth in range(len(near_words)):
-            flags = near_words[eighth]
+        for start in range(1, len(query_vectors), NEAR_LANES):
+            flags = near(query_signs.ctypes.data + uint64(8 * start), signs[row], _MAX_SIGN_FLIPS)
+            flags &= (1 << min(len(query_vectors) - start, NEAR_LANES)) - 1
             while flags:
-                other = 8 * eighth + popcount((flags - uint64(1)) & ~flags) // 8
-                flags &= flags - uint64(1)
+                other = start + popcount((flags - 1) & ~flags)
+                flags &= flags - 1
                 square = float32(0)
                 for i in range(vectors.shape[1]):
                     square += (query_vectors[uint64(other), i] - vectors[row, i]) ** 2
@@ -177,7 +177,7 @@ def _best_model(matches: F32, anchors: I64, taken: Bool) -> tuple[int, F64, Bool
     best, best_model, best_fit = -1, identity, 0.0
     inliers = np.zeros(len(matches), np.bool_)
     for _ in range(_GROWN):
-        i = np.argmax(promise)
+        i = int(np.argmax(promise))
         if promise[i] < 1.2:
             break
         promise[i] = 0
@@ -221,7 +221,7 @@ def alignments(
     query_points: F32, query_vectors: F32, points: F32, vectors: F32, min_inliers: int
 ) -> list[Alignment]:
     """The best supported first. No two share a match."""
-    matches = _match(query_points, query_vectors, points, vectors)
+    matches = _match(query_points, query_vectors, _signs(query_vectors), points, vectors)
     taken = np.zeros(len(matches), np.bool_)
     by_doubt = np.argsort(matches[:, _DOUBT])
     found: list[Alignment] = []

@@ -15,6 +15,7 @@ from replik.core.search.outline import Box, Overlap
 from replik.core.search.views import Pixels, scaling
 
 _MIN_SIDE = 8
+_MIN_LIKENESS = 0.33  # the correlation of levelled detail; a true alignment climbs past it in a few rounds
 
 
 def band(plane: F32, fine: float, coarse: float) -> F32:
@@ -144,8 +145,8 @@ def _normal_equations(fixed: F32, moving: F32, likeness: F32, inside: U8) -> F64
     return system
 
 
-def refine(stage: Stage, homography: F64, rounds: int) -> tuple[F64, float]:
-    """A homography that fits the pixels better, and the correlation under it."""
+def refine(stage: Stage, homography: F64, rounds: int, *, sure: bool) -> F64 | None:
+    """A homography that fits the pixels better. None if they show it to be chance, unless `sure`."""
     fixed, inside = _levelled(stage.draw_match(stage.match.grey)), stage.inside(stage.overlap)
     small = resized(stage.query.grey, stage.query_size)
     radius, energy = max(stage.size) / 2, cv2.mean(fixed * fixed, inside)[0]
@@ -154,7 +155,7 @@ def refine(stage: Stage, homography: F64, rounds: int) -> tuple[F64, float]:
     )
     from_unit = np.linalg.inv(to_unit)
     best, best_likeness = homography, -1.0
-    for _ in range(rounds):
+    for done in range(rounds):
         moving = _levelled(stage.draw_query(small, homography))
         product = fixed * moving
         likeness = cv2.mean(product, inside)[0] / math.sqrt(
@@ -163,6 +164,8 @@ def refine(stage: Stage, homography: F64, rounds: int) -> tuple[F64, float]:
         gain = likeness - best_likeness
         if gain > 0:
             best, best_likeness = homography, likeness
+        if best_likeness < min(0.1 * (done + 1), _MIN_LIKENESS) and not sure:
+            return None
         if gain < 0.004:
             break
         system = _normal_equations(fixed, moving, local_mean(product, 11), inside)
@@ -170,4 +173,4 @@ def refine(stage: Stage, homography: F64, rounds: int) -> tuple[F64, float]:
         # Noise in the gradients makes each step fall short.
         step = 1.3 * np.linalg.solve(system[:, :8] + damping, system[:, 8])
         homography = from_unit @ (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ to_unit @ homography
-    return best, best_likeness
+    return best if sure or best_likeness >= _MIN_LIKENESS else None

@@ -9,7 +9,8 @@ import numpy as np
 
 from replik.core.features.content import Content
 from replik.core.results import Comparison, Effort, Match, Ranked, Ranking, Reply
-from replik.core.search import templates, voting
+from replik.core.search import scanning, voting
+from replik.core.search.templates import Template
 from replik.core.search.verification import Finding, Pair
 from replik.core.search.views import LENSES, MAGNIFIER, Lens, Query
 from replik.core.store import entries
@@ -17,8 +18,10 @@ from replik.core.store.database import Transaction
 from replik.core.store.inverted import InvertedFile
 from replik.core.store.records import StoredEntry, number_key
 
+_MAX_CROWD = 1024  # hits per feature, which bounds time and memory among countless look-alikes
+_STRONG_VOTES = 4
 _STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
-_PATIENCE = 12  # misses in a row
+_PATIENCE = 9  # misses in a row
 _WEAK_COST = 3  # a weak candidate's miss counts so many times
 _MIN_COPIES = 20
 _COVER_SIDE = 128
@@ -55,15 +58,19 @@ class ReplicaSearch:
         self._txn, self._query, self._scope = txn, query, scope
         self._codebook = inverted_file.codebook(txn, live)
         self._segments = inverted_file.segments(txn, live)
+        self._template: Template | None = None
         self._pairs: dict[int, Pair] = {}
         self._findings: dict[int, Finding] = {}
 
-    def candidates(self, lens: Lens) -> Iterator[voting.Candidate]:
+    def candidates(self, lens: Lens, limit: int) -> Iterator[voting.Candidate]:
         view = self._query.view(lens)
         if not view.vectors.size or not self._segments:
             return iter(())
-        keypoints, vectors = view.keypoints.reshape(-1, 4), view.vectors.reshape(-1, view.vectors.shape[2])
-        return voting.candidates(self._codebook, self._segments, keypoints, vectors, 2, lens.probes)
+        rows = slice(None) if self._template is None else self._template.features_in_slot(view)
+        # A crowd of copies outside the scope must not keep out the few within it.
+        crowd = None if self._scope.collections else max(_MAX_CROWD, 2 * limit)
+        hits = scanning.find_hits(self._codebook, self._segments, view.vectors[:, rows], lens.probes, crowd)
+        return voting.candidates(hits, view.keypoints[:, rows])
 
     def run(self, effort: Effort, limit: int, related: bool) -> Reply:
         lenses = LENSES[effort]
@@ -85,22 +92,41 @@ class ReplicaSearch:
     def _look_through(self, lenses: Sequence[Lens], limit: int) -> None:
         """Verifies the last lens's candidates for as long as copies keep coming."""
         patience, copies = _PATIENCE, len(self._copies())
-        for candidate in self.candidates(lenses[-1]):
-            weak = candidate.score < _STRONG
+        for candidate in self.candidates(lenses[-1], limit):
+            weak = candidate.score < _STRONG or candidate.votes < _STRONG_VOTES
             # A short list should hold the best copies, and not only the first.
-            if patience <= 0 or copies > max(limit, _MIN_COPIES) or (copies and weak and not candidate.whole):
+            if (
+                patience <= 0
+                or copies > max(limit, _MIN_COPIES)
+                or (copies and candidate.score < _STRONG / 2)
+            ):
                 return
-            if self._in_scope(candidate.content):
-                finding = self._verify(candidate.content, lenses)
-                if finding and finding.is_copy:
-                    patience, copies = _PATIENCE, copies + 1
-                else:
-                    patience -= _WEAK_COST if weak else 1
+            known = self._findings.get(candidate.content)
+            if (
+                (known and known.is_copy)
+                or (copies and weak and not candidate.whole)
+                or not self._in_scope(candidate.content)
+            ):
+                continue
+            finding = self._verify(candidate.content, lenses)
+            if finding and finding.is_copy:
+                patience, copies = _PATIENCE, copies + 1
+                continue
+            patience -= _WEAK_COST if weak else 1
+            if (
+                finding
+                and not self._template
+                and (template := Template.among(self._findings, self._query.size))
+            ):
+                # Its users would crowd out the picture inside it, so ask again with that part alone.
+                self._template = template
+                self._look_through(lenses, limit)
+                copies = len(self._copies())
 
     def _verify(self, content: int, lenses: Sequence[Lens]) -> Finding | None:
         if content not in self._pairs:
             self._pairs[content] = Pair(self._query, Content.unpack(self._txn.contents[number_key(content)]))
-        if finding := self._pairs[content].compare(lenses):
+        if finding := self._pairs[content].try_lens(lenses):
             self._findings[content] = finding
         return finding
 
@@ -108,10 +134,11 @@ class ReplicaSearch:
         return next(self._scope.holders(self._txn, content), None) is not None
 
     def _judged(self) -> dict[int, Finding]:
-        return self._findings | templates.demoted(self._findings, self._query.size)
+        return self._findings | (self._template.demoted(self._findings) if self._template else {})
 
     def _copies(self) -> list[Comparison]:
-        return [finding.comparison for finding in self._judged().values() if finding.is_copy]
+        """Other than the query's own bytes, which say nothing of what else there is."""
+        return [each.comparison for each in self._judged().values() if each.comparison.verdict == "replica"]
 
     def _has_room_for_more(self) -> bool:
         """Whether the query may be a collage with another part of at least half the smallest one's size."""

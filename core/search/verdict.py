@@ -1,4 +1,4 @@
-"""From evidence to a score: four questions, each answered with a probability. The score is their product.
+"""From evidence to a score: a few questions, each answered with a probability, and their product.
 
 Each answer is a logistic function of a few measures of `Evidence`. The weights were tuned on the `tune`
 half of the accuracy benchmark, with a wrong "yes" costing more than a wrong "no".
@@ -28,49 +28,85 @@ class Question:
 # Do they agree more than chance, or two things of one shape, would have it?
 AGREEMENT = Question(
     "weak_agreement",
-    bias=-12.3,
-    weights={"log_proven": 2.6, "log_pixels": 0.8, "log_uncontained": -4.7, "unrelated": -7.2}
-    | {"log_recoloured": -4.4, "recoloured_pattern": -3.4},
+    bias=-10.4,
+    weights={
+        "log_proven": 1.6,
+        "log_inliers": 1.4,
+        "log_pixels": 0.4,
+        "same_frame": 3.4,
+        "log_uncontained": -3.0,
+        "unrelated": -8.1,
+        "log_recoloured": -3.0,
+        "other_hues": -3.4,
+        "recoloured_pattern": -1.6,
+    },
 )
 # Is the shared part the picture, rather than a frame or overlay on two different ones?
 SUBSTANCE = Question(
     "shared_template",
-    bias=1.3,
-    weights={"log_differing": -5.6, "photographic": 5.6, "log_faint": 2.3, "upright": -13.7}
-    | {"graphic_overlay": 3.8, "difference.continued": 3.9, "difference.covered": 2.7, "log_veiled": 1.3},
+    bias=3.2,
+    weights={
+        "log_differing": -5.9,
+        "photographic": 5.0,
+        "log_faint": 2.2,
+        "upright": -14.5,
+        "graphic_overlay": 5.3,
+        "log_veiled": 1.5,
+        "difference.covered": 5.0,
+    },
+)
+# Where lines of text lie on lines of text, are the words the same too?
+WORDING = Question(
+    "shared_template",
+    bias=-3.4,
+    weights={"bare_lines": -66.7, "log_inliers": 1.9, "log_differing": -3.8, "log_recoloured": 0.9},
 )
 # Was it taken from the very same spot?
 VIEWPOINT = Question(
     "another_shot",
-    bias=-5.8,
+    bias=-9.1,
     weights={
-        "perfect": 14.4,
-        "log_parallax": -7.0,
-        "difference.rim_in_both": -11.7,
-        "faded": 5.1,
-        "log_veiled": 1.7,
+        "perfect": 3.1,
+        "log_parallax": -5.5,
+        "faded": 2.9,
+        "softened": 2.2,
+        "log_uncontained": -2.5,
+        "log_displaced": -1.0,
+        "difference.rim_in_both": -3.9,
+        "difference.swapped": -4.8,
     },
 )
 # Has nothing moved?
 STILLNESS = Question(
     "another_shot",
-    bias=7.0,
+    bias=8.6,
     weights={
-        "difference.solid": -4.0,
-        "difference.swapped": -11.0,
-        "log_displaced": -2.1,
-        "difference.rim_in_both": -6.7,
-    }
-    | {"difference.drawn": 1.4, "log_lettering": 1.0, "log_veiled": 7.0},
+        "log_displaced": -1.5,
+        "log_lettering": 1.0,
+        "log_veiled": 0.5,
+        "difference.solid": -4.7,
+        "difference.swapped": -8.3,
+        "difference.rim_in_both": -3.8,
+        "difference.drawn": 1.2,
+    },
 )
-# Asked of a shared rectangle alone: is it a piece of a photo, rather than a logo or a panel?
+# Asked of a shared rectangle alone: is it a piece of a photo in foreign surroundings?
 PHOTOGRAPH = Question(
     "shared_template",
-    bias=-39.0,
-    weights={"photographic": 6.9, "log_pixels": 3.4, "perfect": 3.0, "log_parallax": -1.9, "upright": -2.0},
+    bias=-45.7,
+    weights={
+        "photographic": 8.1,
+        "log_pixels": 4.5,
+        "perfect": 8.6,
+        "log_recoloured": -2.4,
+        "log_lettering": -0.2,
+        "whole.log_parallax": -1.6,
+        "whole.difference.swapped": -6.5,
+        "whole.difference.rim_in_both": -3.1,
+    },
 )
 
-WHOLE = (AGREEMENT, SUBSTANCE, VIEWPOINT, STILLNESS)
+WHOLE = (AGREEMENT, SUBSTANCE, WORDING, VIEWPOINT, STILLNESS)
 EXCERPT = (PHOTOGRAPH, AGREEMENT, VIEWPOINT)
 
 
@@ -83,3 +119,10 @@ def judge(evidence: Evidence, questions: tuple[Question, ...]) -> tuple[float, s
         if score < _HOPELESS:
             break
     return score, weakest[1]
+
+
+def graded(score: float, evidence: Evidence) -> float:
+    """A replica's score, lowered a little for what is covered or blurred, so that the truest copy is first."""
+    return REPLICA_SCORE + (score - REPLICA_SCORE) * (
+        0.998 - 0.06 * evidence.differing - 0.04 * (1 - evidence.crisp)
+    )

@@ -97,6 +97,10 @@ class Pixels:
     def size(self) -> tuple[int, int]:
         return self.colour.shape[1], self.colour.shape[0]
 
+    def descreened(self) -> "Pixels | None":
+        cleaned = descreened(self.colour)
+        return None if cleaned is None else Pixels(cleaned, self.original)
+
 
 class Query:
     """Decodes and extracts only as far as the search goes."""
@@ -139,14 +143,10 @@ class Query:
         if lens.negative:
             return Pixels(255 - plain.colour, self.size)
         if lens.descreen:
-            cleaned = descreened(plain.grey)
             # With no pattern to take off, this lens would show nothing new: a blank has no features.
-            return Pixels(
-                np.dstack([np.zeros((1, 1), np.uint8) if cleaned is None else cleaned] * 3), self.size
-            )
-        return (
-            self._load(_decoded_area(lens)) if lens.area > PLAIN.area and plain.size != self.size else plain
-        )
+            return plain.descreened() or Pixels(np.zeros((1, 1, 3), np.uint8), self.size)
+        sharper = lens.area > PLAIN.area and plain.size != self.size
+        return self._load(_decoded_area(lens)) if sharper else plain
 
     def features(self, lens: Lens) -> Features:
         lens = replace(lens, negative=False)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from numpy import uint64
 
 from replik.core.arrays import I32, I64, U16, U32, U64
 from replik.core.jit import kernel, pointer
@@ -134,7 +133,9 @@ def _copy_lists(directory: U32, block_starts: U32, addresses: U64, rows: I64) ->
     )
     done = block = 0
     for row in rows:
-        block, stored_signatures, stored_details = list_at(directory, block_starts, addresses, row, block)
+        block, length, signatures_at, details_at = list_at(directory, block_starts, addresses, row, block)
+        stored_signatures = numba.carray(pointer(signatures_at), length, np.uint64)
+        stored_details = numba.carray(pointer(details_at), (length, 3), np.uint16)
         for i in range(len(stored_signatures)):
             words[done], signatures[done] = directory[row, WORD], stored_signatures[i]
             for column in range(3):
@@ -144,15 +145,16 @@ def _copy_lists(directory: U32, block_starts: U32, addresses: U64, rows: I64) ->
 
 
 @kernel
-def list_at(directory: U32, block_starts: U32, addresses: U64, row: int, block: int) -> tuple[int, U64, U16]:
-    """The block, from `block` on, that holds a row's list, and views of its signatures and details."""
-    while block_starts[block + 1] <= directory[row, START]:
+def list_at(
+    directory: U32, block_starts: U32, addresses: U64, row: int, block: int
+) -> tuple[int, int, int, int]:
+    """A row's block (from `block` on), its list's length, and the addresses of its two parts."""
+    start = np.int64(directory[row, START])
+    while block_starts[block + 1] <= start:
         block += 1
-    size, skipped = block_starts[block + 1] - block_starts[block], directory[row, START] - block_starts[block]
-    length = np.int64(directory[row + 1, START] - directory[row, START])
-    signatures = numba.carray(pointer(addresses[block] + uint64(8 * skipped)), length, np.uint64)
-    details = numba.carray(pointer(addresses[block] + uint64(8 * size + 6 * skipped)), (length, 3), np.uint16)
-    return block, signatures, details
+    size, skipped = np.int64(block_starts[block + 1]) - block_starts[block], start - block_starts[block]
+    address = np.int64(addresses[block])
+    return block, directory[row + 1, START] - start, address + 8 * skipped, address + 8 * size + 6 * skipped
 
 
 def word_ranges(words: int, postings: int) -> list[I32]:

@@ -4,7 +4,6 @@ A suite is small, picklable data. Pictures are read and edited only when a recip
 """
 
 import hashlib
-import io
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from replik.core.arrays import F32
 from replik.core.errors import InputError
+from replik.ops.bench import twins
 from replik.ops.bench.edits import (
     EDITS,
     EVERYDAY,
@@ -115,8 +116,8 @@ class Suite:
 
 
 def find_sources(folders: Sequence[Path], per_folder: int | None = None) -> list[Source]:
-    """The pictures under the folders, byte-identical files once. `per_folder` samples each folder."""
-    sources: dict[bytes, Source] = {}
+    """The pictures under the folders, plain duplicates once. `per_folder` samples each folder."""
+    sources: dict[bytes, tuple[Source, F32]] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError("not_a_folder", f"{folder} is not a folder.")
@@ -124,19 +125,20 @@ def find_sources(folders: Sequence[Path], per_folder: int | None = None) -> list
             path for path in folder.rglob("*") if path.suffix.lower() in Image.registered_extensions()
         )
         found = _read(several(np.random.default_rng(0), paths, len(paths)), folder)
-        for source in islice(found, per_folder):
-            sources.setdefault(source.digest, source)
-    return list(sources.values())
+        for source, thumbnail in islice(found, per_folder):
+            sources.setdefault(source.digest, (source, thumbnail))
+    repeats = twins.repeated([thumbnail for _, thumbnail in sources.values()])
+    return [source for (source, _), repeat in zip(sources.values(), repeats, strict=True) if not repeat]
 
 
-def _read(paths: Sequence[Path], folder: Path) -> Iterator[Source]:
+def _read(paths: Sequence[Path], folder: Path) -> Iterator[tuple[Source, F32]]:
     for path in paths:
         try:
             data = path.read_bytes()
-            Image.open(io.BytesIO(data)).close()
-        except (OSError, Image.DecompressionBombError):
+            thumbnail = twins.thumbnail(data)
+        except (OSError, InputError):
             continue
-        yield Source(path, folder, hashlib.sha256(data).digest())
+        yield Source(path, folder, hashlib.sha256(data).digest()), thumbnail
 
 
 def build_suite(sources: Sequence[Source], plan: Plan) -> Suite:

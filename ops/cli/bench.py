@@ -44,6 +44,26 @@ def speed(
 
 
 @commands.command()
+def scaling(
+    folders: Folders,
+    queries: Annotated[int, typer.Option(min=1, metavar="N", help="Different queries.")] = 200,
+    workers: Workers = None,
+    seed: Seed = 0,
+) -> None:
+    """Compare one extractor with several, saturate the store's writer, and time queries under load.
+
+    Example: replik bench scaling ~/Pictures --workers 4
+    """
+    settings = Settings.load(workers=workers)
+    load_kernels(settings)
+    from replik.ops.bench import scaling
+
+    with stages() as progress:
+        result = scaling.run(folders, settings, queries=queries, seed=seed, progress=progress)
+    out.print(scaling.render(result))
+
+
+@commands.command()
 def chaos(
     folders: Folders,
     faults: Annotated[int, typer.Option(min=1, metavar="N", help="How many faults to inject.")] = 200,
@@ -120,10 +140,10 @@ def corel(
     Example: replik bench corel ~/corel1000 --figure precision.svg
     """
     load_kernels(Settings.load())
-    from replik.ops.bench import corel
+    from replik.ops.bench import corel, display
 
     if figure:
-        corel.check_figure(figure)
+        display.check_figure(figure)
     with stages() as progress:
         result = corel.run(folder, scale=scale, seed=seed, progress=progress)
     out.print(corel.render(result))

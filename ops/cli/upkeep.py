@@ -1,5 +1,6 @@
 """Commands that look after the store."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,10 @@ def retrain() -> None:
 
     Example: replik retrain
     """
-    with open_index(Settings.load()) as index, progress_bar("Retraining") as progress:
+    settings = Settings.load()
+    if presence.find(settings.data):
+        os.nice(settings.niceness)
+    with open_index(settings) as index, progress_bar("Retraining") as progress:
         report = index.retrain(progress=progress)
     change = f"imbalance {report.imbalance_before:.2f} before, {report.imbalance_after:.2f} after"
     if report.kept:

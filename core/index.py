@@ -167,9 +167,7 @@ class Index(Catalog):
                     self.commit(outcomes)
                     left -= len(outcomes)
                     (progress or _ignore)(done + len(part) - left, len(sightings))
-            if metadata is not None:
-                with self.database.write() as txn:
-                    entries.annotate(txn, keys, metadata)
+            self._annotate(keys, metadata)
             done += len(part)
             (progress or _ignore)(done, len(sightings))
             with self.database.read() as txn:
@@ -178,6 +176,11 @@ class Index(Catalog):
             indexed += sum(1 for slot in slots if slot.sha256 and not (slot.problem or slot.removed))
         self._catch_up_on_maintenance()
         return AddReport(indexed, failures)
+
+    def _annotate(self, keys: Iterable[bytes], metadata: dict[str, Any] | None) -> None:
+        if metadata is not None:
+            with self.database.write() as txn:
+                entries.annotate(txn, keys, metadata)
 
     def _waiting(self, keys: Iterable[bytes]) -> list[Job]:
         with self.database.read() as txn:

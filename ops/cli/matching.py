@@ -41,6 +41,8 @@ _SUFFIXES: dict[str, Format] = {
     ".txt": "table",
 }
 
+_Format = Annotated[Format | None, typer.Option("--format", help="Default: as --output ends, or table.")]
+
 
 def _feed() -> "Catalog | Client":
     settings = Settings.load()
@@ -118,9 +120,7 @@ def duplicates(
         ),
     ] = None,
     collection: OnlyCollection = None,
-    chosen: Annotated[
-        Format | None, typer.Option("--format", help="Default: as --output ends, or table.")
-    ] = None,
+    chosen: _Format = None,
     as_json: Json = False,
     output: Annotated[Path | None, typer.Option(dir_okay=False, help="Write to this file.")] = None,
 ) -> None:

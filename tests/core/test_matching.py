@@ -66,6 +66,16 @@ def test_the_cursor_outlasts_the_process_and_passes_removed_entries(index):
     assert (len(index.matches()), index.duplicates().unmatched) == (1, 0)
 
 
+def test_metadata_given_with_files_comes_back_with_their_pairs(index, folder):
+    (folder / "whole.jpg").write_bytes(original(1))
+    index.add_files(folder, metadata={"credit": "Agency"})
+    index.add(cropped(1))
+    index.match()
+    assert [(pair.arrival.metadata, pair.match.metadata) for pair in index.matches()] == [
+        ({}, {"credit": "Agency"})
+    ]
+
+
 def test_pages_run_both_ways(index):
     add(index, **{f"same{n}": original(1) for n in range(6)})
     index.match()

@@ -5,19 +5,24 @@ import tempfile
 import cv2
 
 from replik.core import synthetic
+from replik.core.arrays import U8
 from replik.core.index import Index
 
 
-def _jpeg(seed: int, crop: int = 0) -> bytes:
-    return cv2.imencode(".jpg", synthetic.picture(seed, 160, 120)[crop:, crop:])[1].tobytes()
+def _jpeg(pixels: U8) -> bytes:
+    return cv2.imencode(".jpg", pixels)[1].tobytes()
 
 
 def warm_up() -> None:
-    """Goes through a small store's whole life, so that no kernel is forgotten."""
+    """Goes through a small store's whole life. A test makes sure that this reaches every kernel."""
+    pictures = [synthetic.picture(seed, 160, 120) for seed in range(10)]
+    half_covered = pictures[0].copy()
+    half_covered[:, 70:] = pictures[1][::-1, 70:]
     with tempfile.TemporaryDirectory(prefix="replik-") as folder, Index(folder) as index:
-        index.add_many((str(seed), _jpeg(seed)) for seed in range(10))
+        index.add_many((str(number), _jpeg(picture)) for number, picture in enumerate(pictures))
         index.retrain()
-        index.query(_jpeg(0, crop=60))
-        index.rank(_jpeg(0))
-        index.similar(_jpeg(0))
-        index.similar(_jpeg(0), method="color")
+        index.query(_jpeg(half_covered), effort="fast")
+        index.query(_jpeg(cv2.blur(pictures[0], (15, 15)).astype("u1")))  # too few inliers to spare the pixels
+        index.rank(_jpeg(pictures[0]))
+        index.similar(_jpeg(pictures[0]))
+        index.similar(_jpeg(pictures[0]), method="color")

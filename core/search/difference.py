@@ -65,7 +65,7 @@ class Difference:
             rim_in_both=_rim_in_both((a, b), apart, inside),
             covered=kindred - foreign,
             solid=min(
-                1, 60 * cv2.countNonZero(_morphed(solid, (cv2.MORPH_OPEN, 13))) / cv2.countNonZero(inside)
+                1, 20 * cv2.countNonZero(_morphed(solid, (cv2.MORPH_OPEN, 17))) / cv2.countNonZero(inside)
             ),
             swapped=float(np.minimum(_colours(a, solid, 8), _colours(b, solid, 8)).sum()),
             drawn=max(cv2.mean(palette(grey(each), solid), solid)[0] for each in (a, b)) / 255,

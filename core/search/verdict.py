@@ -79,12 +79,12 @@ VIEWPOINT = Question(
 # Has nothing moved?
 STILLNESS = Question(
     "another_shot",
-    bias=8.6,
+    bias=11.6,
     weights={
         "log_displaced": -1.5,
         "log_lettering": 1.0,
         "log_veiled": 0.5,
-        "difference.solid": -4.7,
+        "difference.solid": -7.7,
         "difference.swapped": -8.3,
         "difference.rim_in_both": -3.8,
         "difference.drawn": 1.2,

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from rich import box, console
+from rich import console
 from rich.table import Table
 from rich.text import Text
 
@@ -22,10 +22,10 @@ from replik.core.results import DEFAULT_COLLECTION, SimilarMethod
 from replik.core.similar.describing import load_describer
 from replik.core.similar.search import METHODS, Rows
 from replik.core.store import entries, vectors
+from replik.ops.bench import display
 from replik.ops.bench.accuracy import Progress, hardware
 from replik.ops.bench.cases import find_sources
 from replik.ops.bench.edits.chance import several
-from replik.ops.bench.peers.finder import optional
 
 # Precision and recall in the paper's Table 1: its global colour model, then its dense SIFT colour model.
 _TABLE_1 = {
@@ -44,7 +44,6 @@ _COREL_CATEGORY = 100  # pictures
 _MEASURES = ("Precision at 100", "Recall at 100", "Precision at 20")
 _TIMED = 100  # pictures or queries
 _ARRIVALS = 10
-_FIGURE_SUFFIXES = (".svg", ".png", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -194,15 +193,6 @@ def _synthesize(
         txn.publish(manifest)
 
 
-def _table(title: str, headings: Iterable[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(title, box=box.SIMPLE_HEAD)
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
-
-
 def _accuracy_table(result: Result, measure: int) -> Table:
     def cells(method: str) -> list[str]:
         found = result.measured[method][:, measure]
@@ -213,13 +203,13 @@ def _accuracy_table(result: Result, measure: int) -> Table:
         return [f"{text} ({value:.2f})" for text, value in zip(texts, [*theirs, theirs.mean()], strict=True)]
 
     rows = zip([*result.categories, "Mean"], *map(cells, result.measured), strict=True)
-    return _table(_MEASURES[measure], result.measured, rows)
+    return display.table_of(_MEASURES[measure], result.measured, rows)
 
 
 def render(result: Result) -> console.Group:
     labels = ("First use, per picture", "Describing a picture", f"Query over {result.pictures:,}")
     columns = ([f"{1e3 * each:.1f} ms" for each in vars(cost).values()] for cost in result.costs.values())
-    costs = _table("Processor time", result.costs, zip(labels, *columns, strict=True))
+    costs = display.table_of("Processor time", result.costs, zip(labels, *columns, strict=True))
     notes = ["In brackets: the paper's Table 1."] if result.published else []
     notes += [
         f"Each of the {result.pictures:,} pictures is a query, and counts as one of its results.",
@@ -233,22 +223,12 @@ def render(result: Result) -> console.Group:
     return console.Group(*tables, costs, Text("\n".join([*notes, f"Hardware: {hardware()}."])))
 
 
-def check_figure(target: Path) -> None:
-    """Fails before the run rather than after it."""
-    optional("matplotlib")
-    if target.suffix.lower() not in _FIGURE_SUFFIXES or not target.parent.is_dir():
-        endings = ", ".join(_FIGURE_SUFFIXES)
-        raise InputError(
-            "bad_request", f"--figure needs an existing folder, and one of the endings {endings}"
-        )
-
-
 def draw(result: Result, target: Path) -> None:
     """The paper's Figure 2, with the default method beside its two."""
-    figure = optional("matplotlib.figure").Figure(figsize=(9, 3.6), layout="constrained")
+    figure = display.new_figure(9, 3.6)
     axes, places, width = figure.subplots(), np.arange(len(result.categories)), 0.27
     for offset, (method, colour) in enumerate(
-        {"color": "#e69f00", "paper": "#56b4e9", "fused": "#00674b"}.items()
+        {"color": display.ORANGE, "paper": display.BLUE, "fused": display.GREEN}.items()
     ):
         at = places + (offset - 1) * width
         axes.bar(at, result.measured[method][:, 0], width, label=method, color=colour)
@@ -257,6 +237,4 @@ def draw(result: Result, target: Path) -> None:
             axes.plot(at, result.published[method][:, 0], "k_", markersize=14, label=label)
     axes.set_xticks(places, result.categories, parse_math=False)
     axes.set(ylabel=_MEASURES[0], ylim=(0, 1))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    figure.savefig(target)
+    display.save_figure(figure, target)

@@ -7,7 +7,18 @@ import sys
 import typer
 
 from replik.core.errors import ReplikError
-from replik.ops.cli import bench, collection, matching, parts, search, service, status, upkeep, web
+from replik.ops.cli import (
+    bench,
+    bench_depth,
+    collection,
+    matching,
+    parts,
+    search,
+    service,
+    status,
+    upkeep,
+    web,
+)
 from replik.ops.terminal import complain
 
 _USAGE_CODES = ("bad_setting", "bad_request", "bad_collection")
@@ -24,6 +35,7 @@ app = typer.Typer(
 )
 for group in (service, web, parts, status, search, matching, collection, upkeep):
     app.add_typer(group.commands)
+bench.commands.add_typer(bench_depth.commands)
 app.add_typer(bench.commands, name="bench")
 
 

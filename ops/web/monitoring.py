@@ -64,8 +64,8 @@ async def status(request: Request, service: Service) -> Json:
     """Searchable, waiting and failed pictures, the rate of indexing, and the workers by role."""
     seen: Overview = await service.call(lambda client: observe(request.app.state.settings, client.status()))
     activity = seen.activity or Activity()
-    pace = {"rate": activity.rate, "seconds_left": seen.seconds_left, "workers": activity.workers}
-    return Json(Status(**vars(seen.store) | pace))
+    store = vars(seen.store)
+    return Json(Status(**store, rate=activity.rate, seconds_left=seen.seconds_left, workers=activity.workers))
 
 
 @router.get("/v1/failures", response_model=Failures)

@@ -30,6 +30,7 @@ export const byCollection =
     const collection = decodeURIComponent(chosen);
     const picker = collectionPicker(
       collection,
+      signal,
       (name) => (location.hash = `${view}/${encodeURIComponent(name)}`),
     );
     const area = h("div");

@@ -39,25 +39,18 @@ export function onStatus(listener, signal) {
   if (latest) listener(latest);
 }
 
-export function latestStatus() {
-  const heard = new AbortController();
-  const first = new Promise((resolve) => onStatus(({ status }) => status && resolve(status), heard.signal));
-  return first.finally(() => heard.abort());
-}
-
 /** Shows itself only where there is a choice. */
-export function collectionPicker(chosen, onChoice) {
-  const picker = h("select", {
-    "aria-label": "Collection",
-    hidden: true,
-    onchange: () => onChoice(picker.value),
-  });
-  latestStatus().then(({ collections }) => {
-    const choices = Object.keys(collections).map((name) =>
-      h("option", { value: name, selected: name === chosen }, name),
-    );
-    fill(picker, h("option", { value: "" }, "All collections"), choices).hidden =
-      choices.length < 2 && !chosen;
-  });
+export function collectionPicker(chosen, signal, onChoice) {
+  const onchange = () => onChoice((chosen = picker.value));
+  const picker = h("select", { "aria-label": "Collection", hidden: true, onchange });
+  let listed = null;
+  onStatus(({ status }) => {
+    const names = Object.keys(status?.collections ?? {});
+    if (!status || String(names) === listed) return; // filling it again would close its open menu
+    listed = String(names);
+    const choices = names.map((name) => h("option", { value: name, selected: name === chosen }, name));
+    fill(picker, h("option", { value: "" }, "All collections"), choices);
+    picker.hidden = names.length < 2 && !chosen;
+  }, signal);
   return picker;
 }

@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { announce, button, counted, fill, h, load, loading, notice, number, pause } from "./dom.js";
 import { inspector, verdictOf } from "./inspector.js";
-import { collectionPicker, latestStatus } from "./pulse.js";
+import { collectionPicker, onStatus } from "./pulse.js";
 import { card, frame, nameOf, sizeOf, stored, uploaded } from "./subjects.js";
 
 const SIMILAR_PICTURES = 36;
@@ -25,7 +25,7 @@ function chooser(label, style) {
   return [button(label, () => input.click(), style), input];
 }
 
-export function showDropZone(main) {
+export function showDropZone(main, signal) {
   const hint = h("p.muted.hint");
   const prints = h("div.prints", {}, h("span"), h("span"));
   const lead =
@@ -42,10 +42,12 @@ export function showDropZone(main) {
       hint,
     ),
   );
-  latestStatus().then(({ images }) => {
+  onStatus(({ status }) => {
+    if (!status) return;
+    const { images } = status;
     const none = "Nothing is indexed yet. Put pictures into a watched folder, or run “replik add FOLDER”.";
     fill(hint, images ? `It is compared with ${counted(images, "picture")}, and not kept.` : none);
-  });
+  }, signal);
 }
 
 function request(kind, subject, fields, signal) {
@@ -129,7 +131,7 @@ async function similar(subject, context) {
   }
 }
 
-function toolsFor(kind, subject) {
+function toolsFor(kind, subject, signal) {
   const again = (change) => {
     Object.assign(options, change);
     dispatchEvent(new CustomEvent("optionschanged"));
@@ -150,7 +152,7 @@ function toolsFor(kind, subject) {
         related,
         "Related too",
       ),
-    collectionPicker(options.collections, (collections) => again({ collections })),
+    collectionPicker(options.collections, signal, (collections) => again({ collections })),
     h("a.button", { href: `#${other}${subject.item ? `/${subject.item.id}` : ""}` }, label),
     chooser("Another picture", ".primary"),
   );
@@ -175,7 +177,7 @@ function results(kind, subject, signal) {
   addEventListener("optionschanged", search, { signal });
   search();
   const asked = h("div.asked", {}, frame(subject), h("div", {}, title, h("p.muted", {}, nameOf(subject))));
-  return [h("header.heading", {}, asked, toolsFor(kind, subject)), area];
+  return [h("header.heading", {}, asked, toolsFor(kind, subject, signal)), area];
 }
 
 export const showResults = (kind) => (main, signal, id) => {

@@ -83,6 +83,7 @@ def test_arrow_keys_step_through_matches_and_lead_on_to_similar_pictures(page, a
     picture = new_photo()
     add(jpeg(picture), key="whole")
     add(edited(picture), key="cropped")
+    add(jpeg(new_photo()), collection="elsewhere")
     choose(page, jpeg(picture))
     expect(page.locator(".summary")).to_contain_text("Same file")
     page.locator(".hit").first.press("ArrowRight")
@@ -97,6 +98,7 @@ def test_arrow_keys_step_through_matches_and_lead_on_to_similar_pictures(page, a
 def test_a_match_arrives_by_itself_shows_as_a_group_and_stays_dismissed(page, add):
     picture = new_photo()
     add(jpeg(picture), key="earlier")
+    add(jpeg(new_photo()), collection="elsewhere")
     visit(page, "Matches")
     expect(page.get_by_text("Live")).to_be_visible()
     add(edited(picture), key=f"late {MARKUP}")

@@ -1,16 +1,13 @@
 """How the rate grows with extractors, where the store's writer ends that, and what load does to queries."""
 
-import multiprocessing
 import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import cycle
-from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
 import numpy as np
@@ -88,16 +85,9 @@ def _extract(path: Path) -> None:
         Content.of(files.read(os.fspath(path))[0]).pack()
 
 
-def _warm_up(sample: Path, everyone: Barrier) -> None:
-    _extract(sample)
-    everyone.wait()
-
-
 def _bare_rate(paths: list[Path], processes: int) -> float:
     """What the cores allow, with no queue and no store."""
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(processes, spawn, _warm_up, (paths[0], spawn.Barrier(processes))) as pool:
-        list(pool.map(abs, range(processes)))  # starts every process
+    with speed.warm_pool(processes, _extract, paths[0]) as pool:
         started = time.perf_counter()
         list(pool.map(_extract, paths, chunksize=4))
         return len(paths) / (time.perf_counter() - started)

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import cycle
 from multiprocessing.synchronize import Barrier
@@ -158,16 +159,23 @@ def _extract_file(path: Path) -> tuple[str, Features] | None:
         return None
 
 
-def _warm_up(sample: Path, everyone: Barrier) -> None:
-    _extract_file(sample)
+def _warm_up(work: Callable[[Path], object], sample: Path, everyone: Barrier) -> None:
+    work(sample)
     everyone.wait()
+
+
+@contextmanager
+def warm_pool(workers: int, work: Callable[[Path], object], sample: Path) -> Iterator[ProcessPoolExecutor]:
+    """Processes that have all started, and done this work once."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, spawn, _warm_up, (work, sample, spawn.Barrier(workers))) as pool:
+        list(pool.map(abs, range(workers)))  # starts every process
+        yield pool
 
 
 def _index_with_baseline(baseline: Baseline, files: list[Path], workers: int, progress: Progress) -> float:
     """Seconds to extract in `workers` processes and to add, without start-up and training."""
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, spawn, _warm_up, (files[0], spawn.Barrier(workers))) as pool:
-        list(pool.map(abs, range(workers)))  # starts every process
+    with warm_pool(workers, _extract_file, files[0]) as pool:
         started, described = time.perf_counter(), []
         for done, each in enumerate(pool.map(_extract_file, files, chunksize=4), 1):
             progress("Indexing with the baseline", done, len(files))

@@ -87,9 +87,7 @@ class Account:
         ):  # FORCE_COLOR makes rich take a file for a terminal
             self._show(f"Open {access.login_link(address, token)}")
         else:
-            self.say(
-                f"The page and the HTTP API are at {address}; `replik token --link` prints a link that signs in."
-            )
+            self.say(f"The page and the HTTP API are at {address} (`replik token --link` signs you in).")
 
     def count(self, status: StoreStatus) -> None:
         """Shows a bar while files wait, and a line when the numbers come to rest."""

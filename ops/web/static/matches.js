@@ -107,13 +107,16 @@ class Feed {
     const pairs = await this.fetch({ after: this.newest, newest: false, limit: KEPT_ROWS });
     if (!pairs.length) return;
     this.newest = pairs.at(-1).sequence;
+    const inUse = this.list.querySelector(":focus, .inspector");
+    const top = inUse?.getBoundingClientRect().top;
     for (const row of pairs.map(rowOf)) {
       row.classList.add("fresh");
       this.list.prepend(row);
     }
     announce(counted(pairs.length, "new match", "new matches"));
-    const isInUse = this.list.querySelector(":focus, .inspector");
-    if (this.list.children.length <= KEPT_ROWS || isInUse) return;
+    // What someone is looking at, or about to dismiss, stays where it is on the screen.
+    if (inUse) scrollBy(0, inUse.getBoundingClientRect().top - top);
+    if (inUse || this.list.children.length <= KEPT_ROWS) return;
     for (const row of [...this.list.children].slice(KEPT_ROWS)) row.remove();
     this.oldest = this.list.lastElementChild.dataset.sequence;
     this.footer.hidden = false;

@@ -98,13 +98,18 @@ def test_arrow_keys_step_through_matches_and_lead_on_to_similar_pictures(page, a
 def test_a_match_arrives_by_itself_shows_as_a_group_and_stays_dismissed(page, add):
     picture = new_photo()
     add(jpeg(picture), key="earlier")
-    add(jpeg(new_photo()), collection="elsewhere")
+    page.set_viewport_size({"width": 1200, "height": 600})
     visit(page, "Matches")
     expect(page.get_by_text("Live")).to_be_visible()
     add(edited(picture), key=f"late {MARKUP}")
     row = page.locator(".pair", has_text=f"late {MARKUP}")
     row.get_by_role("button", name="Compare").click()
     expect(row.get_by_role("slider")).to_be_attached()
+    place, other = row.bounding_box()["y"], jpeg(new_photo())
+    for key in ("one", "newer twin"):
+        add(other, key=key, collection="elsewhere")
+    expect(page.locator(".pair").first).to_contain_text("newer twin")
+    assert row.bounding_box()["y"] == pytest.approx(place, abs=2)
 
     visit(page, "Duplicates")
     page.get_by_label("Collection").select_option(add.collection)

@@ -101,9 +101,9 @@ def curves(task: Task, progress: Progress) -> Curves:
         progress("kShifts", done, len(_PASSES))
         shifted[passes] = task.sum_of_squares(task.kshifts(passes, cores()))
     progress("k-means", 0, 0)
-    # faiss notes the sum before each iteration moves the centres.
-    sums = task.kmeans(OVER + 1, cores()).obj.tolist()
-    return Curves(str(task), shifted, {float(done): each for done, each in enumerate(sums) if done})
+    # faiss notes the sum before each iteration moves the centres, and stops once they stand still.
+    sums = task.kmeans(OVER + 1, cores()).obj
+    return Curves(str(task), shifted, {n: float(sums[min(n, len(sums) - 1)]) for n in range(1, OVER + 1)})
 
 
 def render_curves(result: Curves) -> console.Group:

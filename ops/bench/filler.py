@@ -44,7 +44,7 @@ class Filler:
         rows = self._rng.integers(len(self._codes), size=len(donor.codes) - 1)
         keypoints = np.concatenate([donor.keypoints[:1], self._keypoints.take(rows)])
         keypoints["x"][1:], keypoints["y"][1:] = self._rng.integers(POSITION_STEPS, size=(2, len(rows)))
-        # With the donor's own signature beside its preview, this would be a copy of the donor.
+        # The donor's own signature would lead a search straight to the donor's pixels in this preview.
         whole = self._donors[(number + 1) % len(self._donors)].codes[:1]
         codes = np.concatenate([whole, self._codes.take(rows, axis=0)])
         draws = self._rng.bit_generator.random_raw(codes.size // 8).view(np.uint8).reshape(codes.shape)

@@ -18,7 +18,7 @@ _METHOD = (
     "Queries: medians through the library, one at a time, with every everyday edit. In brackets: the ratio "
     "to the first column.",
     "Ingest: real files added at that size on all cores, plus the time per picture of all merges so far, "
-    "as if nothing else ran during them.",
+    "as if nothing else ran during them. Merges that fall within a retrain count as retraining.",
     "Retrain: asked for after each checkpoint, and made to switch even if its codebook is no better.",
     "No picture is matched on arrival, which would add a query for each.",
 )

@@ -19,11 +19,12 @@ from replik.core.catalog import Catalog
 from replik.core.errors import InputError
 from replik.ops.bench import display
 from replik.ops.bench.accuracy import Progress, hardware
-from replik.ops.bench.cases import Recipe, find_sources
-from replik.ops.bench.edits import PAPER
+from replik.ops.bench.cases import find_sources
+from replik.ops.bench.edits import PAPER, Props, apply_edit, load_picture
 from replik.ops.bench.edits.chance import several
 from replik.ops.bench.memory import private_bytes, sampling
 from replik.ops.bench.service import Service, wait_for
+from replik.ops.terminal import counted
 from replik.workers.client import Client
 from replik.workers.settings import Settings
 
@@ -33,6 +34,8 @@ DELETE_EVERY = 5  # of so many pictures that arrive, one of any age is deleted
 _BATCH = 100  # files between two queries
 _AHEAD = 600  # files in flight: enough to keep the extractors busy while the newest settle
 _SAMPLE_SECONDS = 0.5
+_VARIATION_SIDE = 500  # pixels: editing larger pictures would cost more than indexing them
+_KEPT_SETTINGS = ("cache", "workers", "query_workers", "niceness", "retrain_after", "matching")
 _STORE = "Store, kB a picture"
 
 
@@ -45,6 +48,11 @@ class Result:
     # By row and quarter: a process's private MB, or the store's kB a picture.
     samples: dict[str, dict[int, list[float]]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+
+def _variation(source: Path, seed: int) -> bytes:
+    """Two crops can coincide. Bytes after the picture's end keep their files distinct."""
+    return apply_edit(PAPER["crop_50"], load_picture(source, _VARIATION_SIDE), seed, Props()) + b"%d" % seed
 
 
 class _Soak:
@@ -60,10 +68,9 @@ class _Soak:
         folder = self._service.settings.folders[0] / str(self.result.fed)
         folder.mkdir()
         for number in range(self.result.fed, self.result.fed + files):
-            edit = PAPER["crop_50"] if number >= len(pictures) else None
-            data = Recipe(pictures[number % len(pictures)], edit, self._seed + number).render()
-            # Two crops can coincide. Bytes after a picture's end keep their files distinct.
-            (folder / f"{number}.jpg").write_bytes(data + b"%d" % number if edit else data)
+            source = pictures[number % len(pictures)]
+            data = source.read_bytes() if number < len(pictures) else _variation(source, self._seed + number)
+            (folder / f"{number}.jpg").write_bytes(data)
         self.result.fed += files
         return data
 
@@ -105,7 +112,7 @@ class _Soak:
 
 
 def run(folders: Sequence[Path], base: Settings, *, pictures: int, seed: int, progress: Progress) -> Result:
-    """`base` gives the workers, the cache, the first retrain and whether to match on arrival."""
+    """`base` says how the service works, but not where: the user's own index is not touched."""
     progress("Reading the pictures", 0, 0)
     sources = [source.path for source in find_sources(folders, pictures)]
     if not sources:
@@ -114,7 +121,7 @@ def run(folders: Sequence[Path], base: Settings, *, pictures: int, seed: int, pr
     sources = several(np.random.default_rng(seed), sources, len(sources))
     with tempfile.TemporaryDirectory(prefix="replik-soak-") as scratch:
         home = Path(scratch).resolve()
-        kept = {name: getattr(base, name) for name in ("cache", "workers", "retrain_after", "matching")}
+        kept = {name: getattr(base, name) for name in _KEPT_SETTINGS}
         # The short waits only let a small run end soon.
         settings = Settings(
             data=home / "data",
@@ -151,7 +158,7 @@ def render(result: Result) -> console.Group:
     notes = (
         "The median, and in brackets the peak. Private memory leaves out the store's mapped pages.",
         f"{result.fed:,} files went through a watched folder, {result.deleted:,} were deleted, and the "
-        f"codebook was retrained {result.retrains} times. Matching on arrival {matching}.",
+        f"codebook was retrained {counted(result.retrains, 'time')}. Matching on arrival {matching}.",
         *(result.problems or ["Every file that was not deleted is indexed, and the store's check is clean."]),
         f"Hardware: {hardware()}.",
     )

@@ -2,20 +2,17 @@
 
 import mmap
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 from rich.console import Console
 
-from replik.core import Index
 from replik.core.errors import InputError
 from replik.core.features import basis
 from replik.core.features.content import Content
 from replik.ops.bench import kernels, memory, million, million_report, paper, soak
 from replik.ops.bench.filler import JITTER, Filler
-from replik.ops.bench.growth import Grower
 from tests.ops.bench.pictures import write_shapes
 from tests.services import quick_settings
 
@@ -58,9 +55,8 @@ def test_kernels_compare_like_with_like_and_meet_every_stage(folder):
     assert "Scale space" in text_of(kernels.render(result))
 
 
-def test_filler_keeps_the_features_spread_and_copies_no_picture(folder, tmp_path):
-    files = [path.read_bytes() for path in sorted(folder.iterdir())[:10]]
-    donors = [Content.of(data) for data in files]
+def test_filler_keeps_the_features_spread_and_copies_no_picture(folder):
+    donors = [Content.of(path.read_bytes()) for path in sorted(folder.iterdir())[:10]]
     filler = Filler(donors, seed=0)
     real, made = (
         basis.load().decode(np.concatenate([each.codes for each in contents]))
@@ -69,10 +65,12 @@ def test_filler_keeps_the_features_spread_and_copies_no_picture(folder, tmp_path
     assert made.var(axis=0).sum() == pytest.approx(real.var(axis=0).sum(), rel=0.1)
     gaps = np.square(made[:100, None] - real).sum(axis=2).min(axis=1)
     assert np.median(gaps) == pytest.approx(JITTER * real.var(axis=0).sum(), rel=0.5)
-    with Index(tmp_path) as index, Grower(index) as grower:
-        grower.add_filler(filler, range(30))
-        assert len(index) == 30
-        assert not any(index.query(data, effort="fast").matches for data in files[:3])
+    content, donor = filler.make(0), donors[0]
+    assert Content.unpack(content.pack()).preview == donor.preview
+    assert content.header.sha256 != filler.make(10).header.sha256
+    assert (content.keypoints["x"] == donor.keypoints["x"]).mean() < 0.02
+    nearest = np.square(made[1:100, None] - real).sum(axis=2).argmin(axis=1)
+    assert (nearest < len(donor.codes)).mean() < 0.25
 
 
 def test_million_measures_each_checkpoint_and_deletes_the_store(folder, tmp_path):
@@ -104,7 +102,7 @@ def test_private_memory_leaves_out_a_mapped_file(tmp_path):
 
 
 def test_soak_feeds_deletes_and_samples_every_quarter(folder, tmp_path):
-    settings = replace(quick_settings(tmp_path), workers=1)
+    settings = quick_settings(tmp_path, workers=1, matching=False)
     result = soak.run([folder], settings, pictures=50, seed=0, progress=quietly)
     assert (result.fed, result.deleted, result.problems) == (50, 10, [])
     assert sorted(result.samples["supervisor"]) == [0, 1, 2, 3]

@@ -72,7 +72,7 @@ def test_files_that_crash_or_hang_the_decoder_are_set_aside_and_their_neighbours
 
 def test_every_part_comes_back_after_kill_9(service, drop):
     paths = write_some(drop, "a")
-    wait_for(lambda: len(service.parts()) == 8, "all parts")
+    wait_for(lambda: len(service.parts()) == 10, "all parts")
     victims = service.parts()
     for main, *_ in victims.values():
         main.kill()

@@ -12,7 +12,7 @@ _AREA = 384 * 288
 _RINGS = 16
 _PEAK = 3.0  # times the usual amplitude at that frequency
 _MIN_CYCLES = 4  # anything slower is the picture's own layout
-_MIN_SHARE = 0.04  # of the detail, for a pattern to be worth another search
+_MIN_SHARE = 0.025  # of the detail, for a pattern to be worth another search
 
 
 @lru_cache(maxsize=4)

@@ -53,15 +53,23 @@ class Evidence:
         return math.log1p(self.cells.proven.sum())
 
     @cached_property
-    def unrelated(self) -> float:
-        """The share of the textured area that does not correlate at all."""
-        return _mean(1 - ramp(self.cells.fine.correlation, -0.2, 0.2), self._textured)
-
-    @cached_property
     def bare_lines(self) -> float:
         """How far the agreement is only that of a graphic's level lines, as between two different texts."""
         only_edges = 1 - _mean(ramp(self.cells.fine.lengthwise, 0.2, 0.7), self.cells.agreeing)
         return only_edges * self.upright * (1 - self.perfect) * (1 - self.photographic)
+
+    @cached_property
+    def same_layout(self) -> float:
+        """How well the larger shapes agree. Lettering is too fine to show in them."""
+        inside = self.cells.inside.astype(np.float32)[..., None]
+        a, b = (
+            band(each.astype(np.float32), 0.7, 2.5) * inside
+            for each in (self.cells.colour_a, self.cells.colour_b)
+        )
+        aa, bb, ab = (local_mean((x * y).sum(axis=2), 5) for x, y in ((a, a), (b, b), (a, b)))
+        return _mean(
+            ramp(ab / np.sqrt((aa + 3) * (bb + 3)), 0.2, 0.9), self.cells.inside * (aa + bb) / (aa + bb + 30)
+        )
 
     @cached_property
     def other_hues(self) -> float:

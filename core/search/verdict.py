@@ -28,32 +28,37 @@ class Question:
 # Do they agree more than chance, or two things of one shape, would have it?
 AGREEMENT = Question(
     "weak_agreement",
-    bias=-10.4,
+    bias=-18.0,
     weights={
-        "log_proven": 1.6,
-        "log_inliers": 1.4,
-        "log_pixels": 0.4,
-        "same_frame": 3.4,
-        "log_uncontained": -3.0,
-        "unrelated": -8.1,
-        "log_recoloured": -3.0,
-        "other_hues": -3.4,
-        "recoloured_pattern": -1.6,
+        "log_proven": 1.2,
+        "log_inliers": 1.5,
+        "log_pixels": 0.6,
+        "same_layout": 7.1,
+        "same_frame": 1.2,
+        "log_uncontained": -2.3,
+        "log_recoloured": -2.3,
+        "other_hues": -2.5,
+        "recoloured_pattern": -1.8,
     },
 )
 # Is the shared part the picture, rather than a frame or overlay on two different ones?
 SUBSTANCE = Question(
     "shared_template",
-    bias=3.2,
+    bias=-1.4,
     weights={
-        "log_differing": -5.9,
-        "photographic": 5.0,
-        "log_faint": 2.2,
-        "upright": -14.5,
-        "graphic_overlay": 5.3,
-        "log_veiled": 1.5,
-        "difference.covered": 5.0,
+        "log_differing": -4.6,
+        "same_layout": 4.7,
+        "photographic": 6.6,
+        "log_faint": 2.3,
+        "upright": -11.7,
+        "graphic_overlay": 7.1,
+        "log_veiled": 1.2,
+        "difference.covered": 6.8,
     },
+)
+# Is enough of it the same? A shared caption or watermark leaves most of two pictures different.
+EXTENT = Question(
+    "shared_template", bias=14.3, weights={"differing": -11.9, "same_layout": 2.4, "log_faint": 1.4}
 )
 # Where lines of text lie on lines of text, are the words the same too?
 WORDING = Question(
@@ -64,16 +69,16 @@ WORDING = Question(
 # Was it taken from the very same spot?
 VIEWPOINT = Question(
     "another_shot",
-    bias=-9.1,
+    bias=-9.2,
     weights={
-        "perfect": 3.1,
-        "log_parallax": -5.5,
-        "faded": 2.9,
-        "softened": 2.2,
-        "log_uncontained": -2.5,
-        "log_displaced": -1.0,
-        "difference.rim_in_both": -3.9,
-        "difference.swapped": -4.8,
+        "perfect": 1.0,
+        "log_parallax": -6.7,
+        "faded": 1.9,
+        "softened": 3.0,
+        "log_uncontained": -2.7,
+        "log_displaced": -0.8,
+        "difference.rim_in_both": -4.8,
+        "difference.swapped": -2.3,
     },
 )
 # Has nothing moved?
@@ -106,7 +111,7 @@ PHOTOGRAPH = Question(
     },
 )
 
-WHOLE = (AGREEMENT, SUBSTANCE, WORDING, VIEWPOINT, STILLNESS)
+WHOLE = (AGREEMENT, SUBSTANCE, EXTENT, WORDING, VIEWPOINT, STILLNESS)
 EXCERPT = (PHOTOGRAPH, AGREEMENT, VIEWPOINT)
 
 

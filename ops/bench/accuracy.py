@@ -49,7 +49,7 @@ class Replik:
         self._index.retrain()
 
     def query(self, data: bytes) -> list[Hit]:
-        return [Hit(match.key, match.score, True) for match in self._index.query(data).matches]
+        return [Hit(match.key or "", match.score, True) for match in self._index.query(data).matches]
 
 
 @dataclass(frozen=True)

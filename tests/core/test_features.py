@@ -1,5 +1,6 @@
 """SIFT's kernels against OpenCV and NumPy, and its symmetries against really changed pictures."""
 
+import hashlib
 from itertools import product
 
 import cv2
@@ -145,3 +146,8 @@ def test_sift_gives_nine_tenths_of_opencvs_correct_matches():
     counts = {(s.name, e): correct_matches(s, e) for s, e in product(scenes, (ours, opencvs))}
     totals = [sum(counts[scene.name, extract] for scene in scenes) for extract in (ours, opencvs)]
     assert totals[0] >= 0.9 * totals[1] > 1000
+
+
+def test_the_descriptor_basis_of_format_1_has_not_changed():
+    """Every stored descriptor is meaningless under another basis."""
+    assert hashlib.sha256(basis.FILE.read_bytes()).hexdigest().startswith("440f763e39375a18")

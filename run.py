@@ -63,7 +63,8 @@ def main(arguments):
     if arguments[0] == "lint":
         lint()
     elif arguments[0] == "test":
-        call(BIN / "python", "-P", "-m", "pytest", *arguments[1:])
+        # Two at once, since the tests of the service mostly wait.
+        call(BIN / "python", "-P", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *arguments[1:])
     else:
         # In place of this process, so that signals reach the service itself.
         os.execv(BIN / "python", [os.fspath(BIN / "python"), "-P", "-m", "replik.ops.cli", *arguments])

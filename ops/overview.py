@@ -1,14 +1,17 @@
 """The state of the store and of the service at one moment, which `status` and the metrics both show."""
 
 from dataclasses import dataclass, field
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from replik.core.catalog import Catalog
 from replik.core.results import StoreStatus
 from replik.ops.service import presence
-from replik.workers import queues, roster
+from replik.workers import queues
 from replik.workers.address import broker_url
 from replik.workers.settings import Settings
+
+if TYPE_CHECKING:
+    from replik.workers.roster import Member
 
 _PATIENCE_SECONDS = 20
 
@@ -17,15 +20,11 @@ _PATIENCE_SECONDS = 20
 class Activity:
     """What the broker knows."""
 
-    members: list[roster.Member] = field(default_factory=list)
+    members: list["Member"] = field(default_factory=list)
     queued: dict[str, int] = field(default_factory=dict)  # messages, by queue
     rate: float = 0.0  # files a second
-
-    @property
-    def workers(self) -> dict[str, int]:
-        """The tasks that each role can run at once, and the number of watchers."""
-        watchers = sum(each.kind == "watcher" for each in self.members)
-        return {role: roster.slots(self.members, role) for role in queues.ROLES} | {"watch": watchers}
+    # The tasks that each role can run at once, and the number of watchers.
+    workers: dict[str, int] = field(default_factory=lambda: dict.fromkeys((*queues.ROLES, "watch"), 0))
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,16 @@ def _store_status(settings: Settings) -> StoreStatus:
 
 
 def _activity(url: str) -> Activity | None:
+    from replik.workers import roster
     from replik.workers.connection import BROKER_ERRORS, Broker
 
     names = sorted({name for served in queues.ROLES.values() for name in served})
     try:
         with Broker(url) as broker, broker.redis as redis:
             queued = {name: cast("int", redis.llen(name)) for name in names}
-            return Activity(roster.members(redis), queued, roster.rate(redis))
+            members = roster.members(redis)
+            workers = {role: roster.slots(members, role) for role in queues.ROLES}
+            workers["watch"] = sum(each.kind == "watcher" for each in members)
+            return Activity(members, queued, roster.rate(redis), workers)
     except BROKER_ERRORS:
         return None

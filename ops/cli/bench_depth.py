@@ -98,7 +98,7 @@ def million(
 def soak(
     folders: Folders,
     pictures: Pictures = 50_000,
-    matching: Annotated[bool, typer.Option(help="Whether pictures are also matched on arrival.")] = True,
+    no_matching: Annotated[bool, typer.Option("--no-matching", help="Do not match arrivals.")] = False,
     workers: Workers = None,
     seed: Seed = 0,
 ) -> None:
@@ -106,7 +106,7 @@ def soak(
 
     Example: replik bench soak ~/Pictures --pictures 10000
     """
-    settings = Settings.load(workers=workers, matching=matching)
+    settings = Settings.load(workers=workers, matching=not no_matching)
     load_kernels(settings)
     from replik.ops.bench import soak
 

@@ -96,10 +96,14 @@ def remove(
     total, unmatched = 0, False
     with open_catalog(Settings.load()) as catalog:
         for target in targets:
+            paths = os.path.abspath(target), os.path.realpath(target)
+            # A file that has failed, or still waits, is withdrawn too, though it is no picture yet.
+            before = catalog.status()
+            waits = any(catalog.jobs(Source(name), paths, limit=1) for name in before.collections)
             removed = catalog.remove(target, collection=collection)
-            for path in (os.path.abspath(target), os.path.realpath(target)):
+            for path in paths:
                 removed = removed or catalog.remove(path, collection=collection)
-            if not removed:
+            if not (removed or waits or catalog.status().failed < before.failed):
                 complain(f"{target}: nothing is indexed under this id, key or path")
                 unmatched = True
             total += len(removed)

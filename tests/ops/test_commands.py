@@ -91,6 +91,14 @@ def test_failures_are_listed_and_tried_again(settings):
     assert [status[name] for name in ("images", "pending", "failed", "running")] == [2, 0, 0, False]
 
 
+def test_a_failed_file_can_be_removed_from_the_list(settings):
+    bad = settings.folders[0] / "bad.jpg"
+    bad.write_text("some words, and no picture")
+    replik(settings, "add", bad, status=1)
+    replik(settings, "remove", bad)
+    assert replik(settings, "failures").stdout == ""
+
+
 def test_compare_draws_the_pair_and_names_a_bad_file(settings, tmp_path):
     [source] = write_photos(tmp_path, "source.jpg")
     copy, pair = tmp_path / "copy.jpg", tmp_path / "pair.png"

@@ -2,25 +2,19 @@
 
 import os
 import stat
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
 
-from replik.core import files
+from replik.core import batching, files, ingest
 from replik.core.errors import InputError
 from replik.core.files import Sighting, Stamp
-from replik.core.limits import cores
+from replik.core.jobs import Job, Outcome, Source
 from replik.core.results import Failure
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
+from replik.core.store import entries, ledger
+from replik.core.store.database import Database
+from replik.core.store.records import file_scope, slot_key
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -29,33 +23,16 @@ class AddReport:
     failures: list[Failure]
 
 
-def batches(items: Iterable[_Item], size: int = BATCH) -> Iterator[list[_Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
-def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """In order. Unlike `Executor.map`, it reads ahead only a little, so memory stays bounded."""
-    threads = cores()
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[_Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > 8 * threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
-
-
-def find_files(paths: Paths, excluded: str, on_error: Callable[[str, InputError], None]) -> list[Sighting]:
+def find_files(
+    paths: Iterable[str | os.PathLike[str]], excluded: str, on_error: Callable[[str, InputError], None]
+) -> list[Sighting]:
     """A file that is named is taken whatever its name. A folder means its files, as a watcher sees them."""
 
     def note(path: str, error: OSError | ValueError) -> None:
         on_error(path, files.unreadable(error))
 
     found: dict[str, Stamp] = {}
-    # Taken letter by letter, a lone path would start with the root of all files.
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for given in paths:
         try:
             status, path = os.stat(given), os.path.realpath(given)
         except (OSError, ValueError) as error:
@@ -66,3 +43,40 @@ def find_files(paths: Paths, excluded: str, on_error: Callable[[str, InputError]
         else:
             found[path] = Stamp.of(status)
     return [Sighting(*each) for each in found.items()]
+
+
+def enter(database: Database, source: Source, sightings: list[Sighting], named: set[str]) -> list[bytes]:
+    """Gives the files their jobs, and returns their slots. A removal yields only to a file's own name."""
+    keys = [slot_key(file_scope(source), each.path) for each in sightings]
+    with database.write() as txn:
+        entries.open_collection(txn, source.collection)
+        insisted = named | {slot.name for key in keys if (slot := txn.slots.get(key)) and slot.problem}
+        ledger.see(txn, source, [each for each in sightings if each.path not in insisted])
+        ledger.see(txn, source, [each for each in sightings if each.path in insisted], insist=True)
+    return keys
+
+
+def work_off(
+    database: Database,
+    keys: list[bytes],
+    commit: Callable[[list[Outcome]], None],
+    progress: Callable[[int], None],
+) -> None:
+    """Reads the files of those slots that wait. `progress` hears how many no longer do."""
+
+    def waiting() -> list[Job]:
+        with database.read() as txn:
+            slots = ((key, txn.slots.get(key)) for key in keys)
+            return [ledger.job_of(txn, key, slot) for key, slot in slots if slot and slot.pending]
+
+    try:
+        # A job is issued again if a watcher beside us sees its file change, or its content is removed.
+        while jobs := waiting():
+            done = len(keys) - len(jobs)
+            for outcomes in batching.batches(batching.in_parallel(ingest.examine_file, jobs)):
+                commit(outcomes)
+                done += len(outcomes)
+                progress(done)
+    except KeyboardInterrupt:  # no watcher may ever come for the rest
+        commit([Outcome.failed(job, "interrupted", "adding it was interrupted") for job in waiting()])
+        raise

@@ -107,7 +107,7 @@ class Catalog:
     def entries(self, collection: str | None = None, *, after: str = "") -> Iterator[Entry]:
         """The indexed pictures in order of arrival, starting behind the id `after`."""
         with self.database.read() as txn:
-            check_collections_exist(txn, [collection] if collection else [])
+            check_collections_exist(txn, [] if collection is None else [collection])
         rows = self._paged(lambda txn, key: txn.entries.items(after=key), os.fsencode(after)[:16])
         return (entry.public() for entry in rows if collection in (None, entry.collection))
 
@@ -149,7 +149,7 @@ class Catalog:
     ) -> Duplicates:
         """The groups among the pictures matched so far, the largest first, each with so many `copies`."""
         with self.database.read() as txn:
-            check_collections_exist(txn, [collection] if collection else [])
+            check_collections_exist(txn, [] if collection is None else [collection])
             return Survey(txn, collection).page(offset, limit, copies)
 
     def retry_failures(self) -> int:
@@ -160,18 +160,23 @@ class Catalog:
             return len(txn.jobs)
 
     def remove(
-        self, target: str | os.PathLike[str], *, collection: str | None = None, ticket: int | None = None
+        self,
+        target: str | os.PathLike[str],
+        *,
+        collection: str | None = None,
+        origin: str = "",
+        ticket: int | None = None,
     ) -> list[Entry]:
         """Removes the pictures with this id, key or path, or below this folder, and returns them.
 
         A watched file stays out until it changes or is added on purpose. With a `ticket`, whatever
-        was added after that ticket was drawn is left alone.
+        was added after that ticket was drawn is left alone. A path is one on the host that `origin` names.
         """
         target = os.fspath(target)
         if not target:
             raise InputError("bad_request", "name an id, a key or a path to remove")
         with self.database.write() as txn:
-            check_collections_exist(txn, [collection] if collection else [])
+            check_collections_exist(txn, [] if collection is None else [collection])
             number = keyed.checked_ticket(txn, ticket)
             entry = txn.entries.get(target.encode()) if _ID.fullmatch(target) else None
             if entry and collection in (None, entry.collection):
@@ -179,7 +184,7 @@ class Catalog:
                 return [entry.public()]
             everywhere = {DEFAULT_COLLECTION, *(name.decode() for name in txn.collections)}
             collections = [collection] if collection else sorted(everywhere)
-            slots = _slots_named(txn, collections, target, ticket)
+            slots = _slots_named(txn, collections, origin, target, ticket)
             due = [(key, slot) for key, slot in slots if slot.ticket < number]
             return [entry.public() for key, slot in due for entry in ledger.withdraw(txn, key, slot, number)]
 
@@ -249,7 +254,7 @@ class Catalog:
 
 
 def _slots_named(
-    txn: Transaction, collections: list[str], target: str, ticket: int | None
+    txn: Transaction, collections: list[str], origin: str, target: str, ticket: int | None
 ) -> list[tuple[bytes, Slot]]:
     """A key wins over a path, and only an absolute path names files."""
     keys = [keyed.slot_of(txn, collection, target) for collection in collections if keyed.is_key(target)]
@@ -261,7 +266,9 @@ def _slots_named(
         if not path.strip(os.sep):  # what "$FOLDER/" becomes when the variable is not set
             raise InputError("bad_request", f"{target!r} would remove every file: name the folders to remove")
         files = [
-            row for collection in collections for row in ledger.slots_below(txn, Source(collection), path)
+            row
+            for collection in collections
+            for row in ledger.slots_below(txn, Source(collection, origin), path)
         ]
     # A ticketed removal marks even an unused key, because the add that it follows may still be on its way.
     return files or [(key, slot) for key, slot in keys if ticket or slot.sha256]

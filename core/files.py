@@ -50,10 +50,14 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def walk(
-    folder: str, *, excluded: Collection[str] = (), on_error: Callable[[str, OSError], None]
+    folder: str,
+    *,
+    excluded: Collection[str] = (),
+    on_error: Callable[[str, OSError], None],
+    follow_links: bool = False,
 ) -> Iterator[Sighting]:
-    """The regular files below `folder`. No symlink is followed: a target inside is met anyway."""
-    folders = [folder]
+    """The regular files below `folder`. A watcher follows no symlink: a target inside is met anyway."""
+    folders, linked = [folder], {os.path.realpath(folder)}
     while folders:
         current = folders.pop()
         if current in excluded:
@@ -64,9 +68,15 @@ def walk(
                     if is_skipped(child.name):
                         continue
                     try:
-                        status = child.stat(follow_symlinks=False)
-                    except FileNotFoundError:
+                        status = child.stat(follow_symlinks=follow_links)
+                    except FileNotFoundError as error:
+                        if follow_links and child.is_symlink():
+                            on_error(child.path, error)
                         continue
+                    if stat.S_ISDIR(status.st_mode) and child.is_symlink():
+                        if (target := os.path.realpath(child.path)) in linked:  # links can form a loop
+                            continue
+                        linked.add(target)
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(child.path)
                     elif stat.S_ISREG(status.st_mode):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from replik.core import adding, files, ingest
+from replik.core import adding, batching, files
 from replik.core.adding import AddReport
 from replik.core.catalog import Catalog, check_collection_name, check_collections_exist, find_entry
 from replik.core.codebook.training import INDEX_BEAM
 from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
-from replik.core.jobs import Job, Outcome, Source
+from replik.core.jobs import Outcome, Source
 from replik.core.limits import DEFAULT_LIMIT, check_limit
 from replik.core.matching import checking as pair_checking
 from replik.core.matching.arrivals import Arrivals
@@ -38,7 +38,7 @@ from replik.core.store import checking, entries, keyed, ledger, retraining
 from replik.core.store.database import Transaction
 from replik.core.store.inverted import InvertedFile
 from replik.core.store.maintenance import Maintenance
-from replik.core.store.records import file_scope, number_key, slot_key
+from replik.core.store.records import number_key
 from replik.core.store.retraining import RetrainReport
 
 Image = bytes | str | os.PathLike[str]  # a file's bytes, or its path
@@ -124,7 +124,7 @@ class Index(Catalog):
                 return picture[0], error
 
         indexed, failures = 0, []
-        for batch in adding.batches(adding.in_parallel(extracted, pictures)):
+        for batch in batching.batches(batching.in_parallel(extracted, pictures)):
             with self._committing() as txn:
                 for key, packed in batch:
                     try:
@@ -153,23 +153,21 @@ class Index(Catalog):
         def note(path: str, error: InputError) -> None:
             failures.append(Failure(path, collection, "", error.code, error.message, False))
 
-        sightings = adding.find_files(paths, os.fspath(self.folder), note)
+        # Taken letter by letter, a lone path would start with the root of all files.
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        sightings = adding.find_files(given, os.fspath(self.folder), note)
+        named = {os.path.realpath(each) for each in given if os.path.isfile(each)}
         done = indexed = 0
-        for part in adding.batches(sightings, 8 * adding.BATCH):
-            with self.database.write() as txn:
-                entries.open_collection(txn, collection)
-                ledger.see(txn, source, part, insist=True)
-            keys = [slot_key(file_scope(source), path) for path, _ in part]
-            # A job is issued again if a watcher beside us sees its file change, or its content is removed.
-            while jobs := self._waiting(keys):
-                left = len(jobs)
-                for outcomes in adding.batches(adding.in_parallel(ingest.examine_file, jobs)):
-                    self.commit(outcomes)
-                    left -= len(outcomes)
-                    (progress or _ignore)(done + len(part) - left, len(sightings))
+
+        def advance(count: int) -> None:
+            (progress or _ignore)(done + count, len(sightings))
+
+        for part in batching.batches(sightings, 8 * batching.BATCH):
+            keys = adding.enter(self.database, source, part, named)
+            adding.work_off(self.database, keys, self.commit, advance)
             self._annotate(keys, metadata)
+            advance(len(part))
             done += len(part)
-            (progress or _ignore)(done, len(sightings))
             with self.database.read() as txn:
                 slots = [slot for key in keys if (slot := txn.slots.get(key))]
             failures += [slot.failure() for slot in slots if slot.problem]
@@ -181,11 +179,6 @@ class Index(Catalog):
         if metadata is not None:
             with self.database.write() as txn:
                 entries.annotate(txn, keys, metadata)
-
-    def _waiting(self, keys: Iterable[bytes]) -> list[Job]:
-        with self.database.read() as txn:
-            slots = ((key, txn.slots.get(key)) for key in keys)
-            return [ledger.job_of(txn, key, slot) for key, slot in slots if slot and slot.pending]
 
     def commit(self, outcomes: Iterable[Outcome]) -> None:
         """Records extractors' outcomes with their postings, all or none. Repeating it is harmless."""

@@ -22,7 +22,9 @@ def warm_up() -> None:
         index.add_many((str(number), _jpeg(picture)) for number, picture in enumerate(pictures))
         index.retrain()
         index.query(_jpeg(half_covered), effort="fast")
-        index.query(_jpeg(cv2.blur(pictures[0], (15, 15)).astype("u1")))  # too few inliers to spare the pixels
+        index.query(
+            _jpeg(cv2.blur(pictures[0], (15, 15)).astype("u1"))
+        )  # too few inliers to spare the pixels
         index.rank(_jpeg(pictures[0]))
         index.similar(_jpeg(pictures[0]))
         index.similar(_jpeg(pictures[0]), method="color")

@@ -47,8 +47,8 @@ class Overview:
 
 def observe(settings: Settings, store: StoreStatus | None = None) -> Overview:
     """Raises UnavailableError if the store is elsewhere, and does not answer. `store` spares asking it."""
-    service = presence.find(settings.data)
-    url = service.broker if service else broker_url(settings)
+    service = None if presence.is_elsewhere(settings) else presence.find(settings.data)
+    url = presence.broker_of(settings)
     store = store or _store_status(settings)
     return Overview(store, service, _activity(url) if service or settings.broker else None)
 

@@ -58,7 +58,11 @@ class Formatter(logging.Formatter):
         return f"{record.levelname} {record.name}: {record.message}"
 
     def format(self, record: logging.LogRecord) -> str:
-        text = without_password(super().format(record), self._settings.broker)
+        # The supervisor reads the mark and the word, whatever the password happens to be.
+        text = super().format(record)
+        mark = MARK if text.startswith(MARK) else ""
+        text = text.removeprefix(mark)
+        text = mark + (text if text == READY else without_password(text, self._settings.broker))
         if self._settings.log_format == "json":
             return str(Line(level=record.levelname.lower(), part=self._part, message=text))
         return text

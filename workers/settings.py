@@ -26,8 +26,8 @@ Seconds = Annotated[float, msgspec.Meta(gt=0)]
 class Settings:
     """docs/commands.md describes each of these."""
 
-    data: Path = field(default_factory=lambda: platformdirs.user_data_path("replik"))
-    cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("replik"))
+    data: Path = field(default_factory=lambda: platformdirs.user_data_path("replik").resolve())
+    cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("replik").resolve())
     broker: str | None = field(default=None, repr=False)  # may hold a password
     folders: tuple[Path, ...] = ()
     collection: str = DEFAULT_COLLECTION

@@ -69,4 +69,6 @@ def fit(descriptors: F32) -> Basis:
             components += [(v, a, mirror_sign, negative_sign) for v, a in zip(variances, axes.T, strict=True)]
     components.sort(key=lambda component: -component[0])
     kept = [np.array(column, np.float32) for column in zip(*components[:DIMENSIONS], strict=True)]
-    return Basis(mean.astype(np.float32), kept[1].T.copy(), np.float32(_STEP) * np.sqrt(kept[0]), kept[2], kept[3])
+    return Basis(
+        mean.astype(np.float32), kept[1].T.copy(), np.float32(_STEP) * np.sqrt(kept[0]), kept[2], kept[3]
+    )

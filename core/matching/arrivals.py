@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from replik.core import adding
+from replik.core import batching
 from replik.core.errors import InputError, ReplikError, StoreError
 from replik.core.features.content import Content
 from replik.core.jobs import Job, Outcome
@@ -75,7 +75,7 @@ class Arrivals:
                 due = [entry for _, entry in islice(waiting, _STEP)]
             if cursor == last:
                 return 0
-            found = list(adding.in_parallel(self._copies_of, due))
+            found = list(batching.in_parallel(self._copies_of, due))
             with self._database.write() as txn:
                 for entry, matches in zip(due, found, strict=True):
                     for match in matches:

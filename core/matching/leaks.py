@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from replik.core import adding
+from replik.core import batching
 from replik.core.errors import InputError
 from replik.core.matching.arrivals import comparison_of, turned_round
 from replik.core.results import Copy, Entry, Failure, Group
@@ -29,7 +29,7 @@ def find(
 
     wanted = sorted(index.entries(asked), key=lambda entry: entry.path or "")
     groups, failures = [], []
-    for done, result in enumerate(adding.in_parallel(examine, wanted), 1):
+    for done, result in enumerate(batching.in_parallel(examine, wanted), 1):
         progress(done, len(wanted))
         if isinstance(result, Failure):
             failures.append(result)

@@ -16,7 +16,8 @@ _DEMOTED_SCORE = 0.49
 
 def _regions(finding: Finding, query_size: tuple[int, int]) -> F64:
     """(2, _SIDE, _SIDE): where on the query a picture agrees, and where it differs."""
-    assert finding.cells and finding.to_cells is not None
+    assert finding.cells
+    assert finding.to_cells is not None
     warp = finding.to_cells @ scaling((_SIDE, _SIDE), query_size)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     maps = finding.cells.proven, finding.cells.differing

@@ -127,7 +127,7 @@ def judge(evidence: Evidence, questions: tuple[Question, ...]) -> tuple[float, s
 
 
 def graded(score: float, evidence: Evidence) -> float:
-    """A replica's score, lowered a little for what is covered or blurred, so that the truest copy is first."""
+    """A replica's score, a little lower for what is covered or blurred, so that the truest is first."""
     return REPLICA_SCORE + (score - REPLICA_SCORE) * (
         0.998 - 0.06 * evidence.differing - 0.04 * (1 - evidence.crisp)
     )

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from replik.core import adding, synthetic
+from replik.core import batching, synthetic
 from replik.core.errors import NotReadyError
 from replik.core.features.content import Content
 from replik.core.similar.describer import Describer, Sample
@@ -151,7 +151,7 @@ class Describing:
             contents = inverted.contents_after(txn, vector_set.covered)
             finished = len(contents) < inverted.STEP
             covered = txn.last("content") if finished else max(contents)
-        described = adding.in_parallel(partial(_vector_of, describer), contents.values())
+        described = batching.in_parallel(partial(_vector_of, describer), contents.values())
         rows = dict(zip(contents, described, strict=True))
         with self._database.write() as txn:
             space = _space(txn, name)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy import int8, int32, uint64
 
-from replik.core import adding
+from replik.core import batching
 from replik.core.arrays import F32, U8
 from replik.core.jit import kernel
 from replik.core.similar.cues import Cues
@@ -43,7 +43,7 @@ def cosines(rows: U8, start: int, query: U8) -> F32:
 def _train_encoders(sample: Sample, rng: np.random.Generator) -> dict[str, Encoder]:
     each = _VOCABULARY_PATCHES // len(sample)
     drawn: dict[str, list[Patches]] = {name: [] for name in _DIMENSIONS}
-    for cues in adding.in_parallel(lambda preview: Cues.of(preview()), sample):
+    for cues in batching.in_parallel(lambda preview: Cues.of(preview()), sample):
         for name, parts in drawn.items():
             parts.append(getattr(cues, name).sample(each, rng))
     return {name: Encoder.train(Patches.joined(drawn[name]), _DIMENSIONS[name], rng) for name in drawn}
@@ -85,7 +85,7 @@ class Fused(Describer):
     @classmethod
     def train(cls, sample: Sample, rng: np.random.Generator) -> Self:
         encoders = _train_encoders(sample[:_VOCABULARY_PICTURES], rng)
-        measured = adding.in_parallel(lambda preview: _measure(encoders, preview()), sample)
+        measured = batching.in_parallel(lambda preview: _measure(encoders, preview()), sample)
         parts = [np.stack(cue) for cue in zip(*measured, strict=True)]
         means = [part.mean(axis=0) for part in parts]
         joined = _joined(parts, means)

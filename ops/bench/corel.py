@@ -14,7 +14,7 @@ from rich import console
 from rich.table import Table
 from rich.text import Text
 
-from replik.core import Index, adding
+from replik.core import Index, batching
 from replik.core.arrays import F64
 from replik.core.errors import InputError
 from replik.core.features.content import Content
@@ -161,7 +161,7 @@ def _at_scale(
 ) -> dict[str, float]:
     _synthesize(index, Content.of(pictures[0].image), scale, np.random.default_rng(seed), progress)
     settled, after_arrivals = _query_seconds(index, "fused", pictures), []
-    for batch in adding.batches(pictures[:_TIMED], _ARRIVALS):
+    for batch in batching.batches(pictures[:_TIMED], _ARRIVALS):
         for each in batch:
             index.add(each.image + b"\0")  # other bytes, so that it is a new picture
         after_arrivals.append(_query_seconds(index, "fused", batch[:1]))

@@ -14,7 +14,7 @@ from unittest import mock
 
 import psutil
 
-from replik.core import Index, adding, ingest
+from replik.core import Index, batching, ingest
 from replik.core.codebook.training import Fit
 from replik.core.files import Sighting, Stamp
 from replik.core.jobs import Job, Outcome, Source
@@ -76,7 +76,7 @@ class Grower:
 
     def add_real(self, paths: Sequence[Path]) -> None:
         sightings = [Sighting(os.fspath(path), Stamp.of(path.stat())) for path in paths]
-        self._commit(sightings, lambda jobs: adding.in_parallel(ingest.examine_file, jobs))
+        self._commit(sightings, lambda jobs: batching.in_parallel(ingest.examine_file, jobs))
 
     def add_filler(self, filler: Filler, numbers: range) -> None:
         def outcome(job: Job) -> Outcome:

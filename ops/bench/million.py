@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from replik.core import Index, adding
+from replik.core import Index, batching
 from replik.core.codebook import training
 from replik.core.errors import InputError, StoreError
 from replik.core.features.content import Content
@@ -93,7 +93,7 @@ class _Run:
             raise InputError(
                 "too_few_pictures", "give more pictures, a larger size, or fewer queries an edit"
             )
-        self._reserved = adding.batches(others[: stops * self._ingested], self._ingested)
+        self._reserved = batching.batches(others[: stops * self._ingested], self._ingested)
         self._real = iter([*map(Path, sorted(self._asked)), *others[stops * self._ingested :]])
         self._filler: Filler | None = None
         self._synthesized = 0

@@ -12,7 +12,7 @@ from PIL import Image
 from rich import console
 from rich.text import Text
 
-from replik.core import Index, adding
+from replik.core import Index, batching
 from replik.core.arrays import I64
 from replik.core.errors import InputError
 from replik.core.results import Ranking, Reply
@@ -83,7 +83,7 @@ def run(folders: Sequence[Path], plan: Plan, progress: Progress) -> Result:
         progress("Indexing", 0, 0)
         Replik(index).add((str(source.path), source.path.read_bytes()) for source in sources)
         answers = []
-        for answer in adding.in_parallel(partial(_ranks, index, plan.seed), enumerate(asked)):
+        for answer in batching.in_parallel(partial(_ranks, index, plan.seed), enumerate(asked)):
             answers.append(answer)
             progress("Querying", len(answers), len(asked))
         status = index.status()

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from replik.core import files, ingest
-from replik.core.adding import batches
+from replik.core.batching import batches
 from replik.core.catalog import Catalog
 from replik.core.errors import InputError, UnavailableError
 from replik.core.features.content import Content

@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 
-from replik.core import Index, adding
+from replik.core import Index, batching
 from replik.core.codebook.training import INDEX_BEAM
 from replik.core.codebook.tree import WORD_DIMENSIONS
 from replik.core.features import basis, content, descriptors, extraction, extrema, scale_space
@@ -119,7 +119,7 @@ def measure(files: Sequence[bytes]) -> Stages:
     ):
         index.add(files[0] + b"warm-up")
         with ExitStack() as patches:
-            patches.enter_context(mock.patch.object(adding, "in_parallel", map))
+            patches.enter_context(mock.patch.object(batching, "in_parallel", map))
             for stage, places in _TIMED.items():
                 for owner, name in places:
                     timed = watch.around(stage, getattr(owner, name))

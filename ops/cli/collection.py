@@ -86,6 +86,9 @@ def list_pictures(collection: OnlyCollection = None, as_json: Json = False) -> N
 def remove(
     targets: Annotated[list[str], typer.Argument(metavar="TARGET...", help="Ids, keys, files or folders.")],
     collection: OnlyCollection = None,
+    origin: Annotated[
+        str, typer.Option(metavar="NAME", help="The paths are those of this watcher's host.")
+    ] = "",
 ) -> None:
     """Remove pictures from the index. Their files are left alone.
 
@@ -99,10 +102,10 @@ def remove(
             paths = os.path.abspath(target), os.path.realpath(target)
             # A file that has failed, or still waits, is withdrawn too, though it is no picture yet.
             before = catalog.status()
-            waits = any(catalog.jobs(Source(name), paths, limit=1) for name in before.collections)
+            waits = any(catalog.jobs(Source(name, origin), paths, limit=1) for name in before.collections)
             removed = catalog.remove(target, collection=collection)
             for path in paths:
-                removed = removed or catalog.remove(path, collection=collection)
+                removed = removed or catalog.remove(path, collection=collection, origin=origin)
             if not (removed or waits or catalog.status().failed < before.failed):
                 complain(f"{target}: nothing is indexed under this id, key or path")
                 unmatched = True

@@ -15,7 +15,6 @@ from replik.core.files import is_within
 from replik.ops.service import presence
 from replik.ops.terminal import note
 from replik.workers import kernels
-from replik.workers.address import broker_url
 from replik.workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -77,16 +76,15 @@ def check_watchable(settings: Settings) -> None:
 
 @contextmanager
 def connected(settings: Settings) -> Iterator["Broker"]:
-    """The broker of the data folder's service, or else the one that the settings name."""
+    """Raises UnavailableError if there is no broker, or it does not answer."""
     from replik.workers.connection import BROKER_ERRORS, Broker
 
-    service = presence.find(settings.data)
-    if not (service or settings.broker):
+    if not (settings.broker or presence.find(settings.data)):
         raise UnavailableError(
             "no_service", f"no service runs on {settings.data}, and REPLIK_BROKER is not set"
         )
     try:
-        with Broker(service.broker if service else broker_url(settings)) as broker:
+        with Broker(presence.broker_of(settings)) as broker:
             yield broker
     except BROKER_ERRORS as error:
         raise UnavailableError("broker_unavailable", f"cannot reach the broker: {error}") from error
@@ -97,7 +95,17 @@ def load_kernels(settings: Settings) -> None:
     kernels.announce_compiling(note)
 
 
+def _check_store_is_here(settings: Settings) -> None:
+    """Or `add` would fill a store that no query asks, and `backup` would copy an empty one."""
+    if presence.is_elsewhere(settings):
+        raise InputError(
+            "bad_request",
+            f"REPLIK_BROKER leads to another store: run this on its host, or unset it to use {settings.data}",
+        )
+
+
 def open_index(settings: Settings) -> "Index":
+    _check_store_is_here(settings)
     load_kernels(settings)
     return core.Index(settings.data, retrain_after=settings.retrain_after)
 
@@ -105,4 +113,5 @@ def open_index(settings: Settings) -> "Index":
 def open_catalog(settings: Settings) -> "Catalog":
     from replik.core.catalog import Catalog
 
+    _check_store_is_here(settings)
     return Catalog(settings.data)

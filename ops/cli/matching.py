@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from replik import workers
+from replik.core import files
 from replik.core.errors import InputError
 from replik.core.files import is_within
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
@@ -135,8 +136,6 @@ def duplicates(
     if folders and collection:
         raise InputError("bad_request", "--collection is for the index, and has no effect on folders")
     write, settings = WRITERS[_format_of(chosen, as_json, output)], Settings.load()
-    if not folders and presence.is_elsewhere(settings):
-        raise InputError("bad_request", "REPLIK_BROKER leads to another store: run this on its host")
     with _opened(output) as file, _scratch_index(settings) if folders else open_index(settings) as index:
         report = (
             _leaks(index, folders, against) if folders and against else _groups(index, folders, collection)
@@ -177,14 +176,28 @@ def _scratch_index(settings: Settings) -> Iterator["Index"]:
     settings.cache.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".duplicates-", dir=settings.cache) as scratch,
-        open_index(replace(settings, data=Path(scratch))) as index,
+        open_index(replace(settings, data=Path(scratch), broker=None)) as index,
     ):
         yield index
 
 
-def _add(index: "Index", folders: list[Path], collection: str) -> tuple[int, list[Failure]]:
+def _add(
+    index: "Index", folders: list[Path], collection: str, without: Sequence[str] = ()
+) -> tuple[int, list[Failure]]:
+    unlisted: dict[str, OSError] = {}
+    # Data sets are often put together from links, and a picture that is left out could hide a leak.
+    found = [
+        sighting.path
+        for folder in folders
+        for sighting in files.walk(
+            os.path.realpath(folder),
+            excluded={os.fspath(index.folder), *without},
+            on_error=unlisted.__setitem__,
+            follow_links=True,
+        )
+    ]
     with progress_bar("Reading") as progress:
-        report = index.add_files(folders, collection=collection, progress=progress)
+        report = index.add_files([*found, *unlisted], collection=collection, progress=progress)
     if not report.indexed:  # "no copies" would be a false comfort
         raise InputError("no_pictures", f"there is no readable picture in {', '.join(map(str, folders))}")
     return report.indexed, report.failures
@@ -208,9 +221,8 @@ def _leaks(index: "Index", train: list[Path], test: list[Path]) -> Report:
     if any(is_within(os.path.realpath(each), folder) for each in train for folder in inner):
         raise InputError("bad_request", "the folders to search must not be, or lie in, a folder of --against")
     tested, failures = _add(index, test, _TEST)
-    failures += _add(index, train, _TRAIN)[1]
-    for folder in inner:  # a test set inside the training folder is no leak of itself
-        index.remove(folder, collection=_TRAIN)
+    # A test set inside the training folder is no leak of itself.
+    failures += _add(index, train, _TRAIN, without=inner)[1]
     with progress_bar("Searching") as progress:
         groups, unread = leaks.find(index, _TEST, _TRAIN, progress)
     among = counted(index.status().collections[_TRAIN], "training picture")

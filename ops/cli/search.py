@@ -63,10 +63,10 @@ class _Searcher(ExitStack):
         self._settings = settings
         self._client: Client | None = None
         self._elsewhere = presence.is_elsewhere(settings)  # then no index here may answer in its place
-        if (service := presence.find(settings.data)) or self._elsewhere:
+        if self._elsewhere or presence.find(settings.data):
             from replik.workers import client
 
-            url = service.broker if service else str(settings.broker)
+            url = presence.broker_of(settings)
             self._client = self.enter_context(client.Client(url, timeout=_PATIENCE_SECONDS))
 
     @cached_property
@@ -136,7 +136,9 @@ def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
             yield path
             continue
         errors: dict[str, OSError] = {}
-        found = files.walk(path, excluded=settings.own_folders, on_error=errors.__setitem__)
+        found = files.walk(
+            path, excluded=settings.own_folders, on_error=errors.__setitem__, follow_links=True
+        )
         yield from sorted(sighting.path for sighting in found)
         yield from (refusal(files.unreadable(error), folder) for folder, error in errors.items())
 
@@ -195,6 +197,7 @@ def _search(
     if not (paths or ids):
         raise InputError("bad_request", "name a picture, a folder or an --id")
     settings, failed = Settings.load(), False
+    named = set(map(os.fspath, paths))
     wanted = [*ids, *_expand(paths, settings)]
     if not wanted:
         note("There are no files to ask about.")
@@ -207,6 +210,9 @@ def _search(
                 if isinstance(each, str)
                 else each
             )
+            if reply.error and reply.error.code == "not_an_image" and reply.query not in named:
+                note(f"{reply.query}: skipped, since it is no picture")
+                continue
             failed |= reply.status == "error"
             show(reply)
     raise typer.Exit(failed)

@@ -17,7 +17,6 @@ from replik.ops.cli.common import (
 from replik.ops.cli.web import Host, Port, page_address
 from replik.ops.service import presence
 from replik.ops.terminal import out
-from replik.workers.address import broker_url
 from replik.workers.settings import Settings
 
 commands = typer.Typer()
@@ -75,5 +74,4 @@ def url(
     if http:
         print(page_address(settings))
         return
-    service = presence.find(settings.data)
-    print(service.broker if service else broker_url(settings))
+    print(presence.broker_of(settings))

@@ -1,6 +1,7 @@
 """Commands that look after the store."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -83,5 +84,5 @@ def restore(source: Annotated[Path, typer.Argument(exists=True, help="What `repl
         raise UnavailableError("already_running", f"stop the service that runs on {settings.data} first")
     with progress_bar("Copying"):
         backups.restore(source, settings.data)
-    with open_catalog(settings) as catalog:
+    with open_catalog(replace(settings, broker=None)) as catalog:
         say(f"Restored {counted(len(catalog), 'picture')} into {settings.data}.")

@@ -34,7 +34,9 @@ def members_of(supervisor: roster.Member, present: list[roster.Member]) -> dict[
 class Monitor:
     """Takes orders to scale, finds frozen parts, and stands in for a store that is away."""
 
-    def __init__(self, broker: Broker, describe: Callable[[], roster.Member], frozen_after: float) -> None:
+    def __init__(
+        self, broker: Broker, describe: Callable[[], roster.Member], frozen_after: float, *, owns_broker: bool
+    ) -> None:
         self._broker, self._describe = broker, describe
         self._check_seconds = frozen_after / _CHECKS_BEFORE_FROZEN
         self._absence = standin.Absence()
@@ -43,7 +45,7 @@ class Monitor:
         self._closed = threading.Event()
         self.ordered: int | None = None
         self._attendance = roster.Attendance(broker.redis, describe)
-        for duty in (self._listen, self._check):
+        for duty in (self._listen, self._check, *([self._forget] if owns_broker else [])):
             threading.Thread(target=self._repeat, args=(duty,), daemon=True).start()
 
     def close(self) -> None:
@@ -68,6 +70,11 @@ class Monitor:
             self.ordered = int(order[1]) if order[1].isdigit() else self.ordered
         if "query" not in own.roles and self._absence.is_certain(roster.members(redis)):
             standin.refuse_queries(self._broker)
+
+    def _forget(self) -> None:
+        """The append-only file holds every picture that was sent, until it is rewritten."""
+        if not self._closed.wait(self._check_seconds):
+            self._broker.redis.bgrewriteaof()
 
     def _check(self) -> None:
         if self._closed.wait(self._check_seconds):

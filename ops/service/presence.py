@@ -64,13 +64,19 @@ def is_elsewhere(settings: Settings) -> bool:
 
     The data folder must not answer for that store: it would say "no match" to everything.
     """
-    if not settings.broker or find(settings.data):
+    if not settings.broker:
         return False
     try:
         last_service = Presence(**json.loads((settings.data / _LOCK_FILE).read_bytes()))
     except (FileNotFoundError, ValueError):
         return True
     return last_service.broker != broker_url(settings)
+
+
+def broker_of(settings: Settings) -> str:
+    """The broker that commands talk to: REPLIK_BROKER, else the running service's, else the private one."""
+    service = None if settings.broker else find(settings.data)
+    return service.broker if service else broker_url(settings)
 
 
 def find(data: Path) -> Presence | None:

@@ -180,7 +180,9 @@ class _Supervisor:
     def _serve(self, greeting: str, catalog: Catalog | None = None) -> None:
         announced, next_count = False, 0.0
         announcer = None if catalog is None else Announcer(catalog, self._account.say)
-        with closing(Monitor(self._broker, self._describe, self._settings.frozen_after)) as monitor:
+        owns_broker = any(part.name == BROKER for part in self._crew.parts)
+        monitor = Monitor(self._broker, self._describe, self._settings.frozen_after, owns_broker=owns_broker)
+        with closing(monitor):
             while self._tick():
                 self._crew.restart_frozen(monitor.is_frozen)
                 if monitor.ordered not in (None, len(self._crew.extractors)):

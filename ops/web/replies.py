@@ -28,8 +28,6 @@ _STATUS_OF = {
     "body_too_large": 413,
     "unknown_host": 421,
     "internal_error": 500,
-    "cannot_write": _UNAVAILABLE,
-    "out_of_memory": _UNAVAILABLE,
 }
 _HEADERS_OF = {401: {"WWW-Authenticate": "Bearer"}, _UNAVAILABLE: {"Retry-After": "1"}}
 

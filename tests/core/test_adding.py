@@ -5,10 +5,10 @@ import os
 import pytest
 from PIL import Image
 
-from replik.core import Index, InputError
+from replik.core import Index, InputError, batching
 from replik.core.jobs import Source
 from tests.core.stock import cropped, found, original
-from tests.pictures import jpeg
+from tests.pictures import jpeg, photo
 
 
 def paths_found(index, seed):
@@ -106,7 +106,8 @@ def test_adding_on_purpose_brings_a_removed_file_back_also_under_a_new_name(inde
     index.remove(folder)
     (folder / "a.jpg").rename(folder / name)
     index.observe(Source(), gone=[] if name == "a.jpg" else [str(folder / "a.jpg")])
-    assert index.add_files([folder]).indexed == 1
+    assert index.add_files([folder]).indexed == 0
+    assert index.add_files([folder / name]).indexed == 1
     assert paths_found(index, 0) == [str(folder / name)]
 
 
@@ -122,3 +123,33 @@ def test_collections_are_searched_apart_and_an_unknown_one_is_an_error(index):
     assert [match.key for match in index.query(cropped(0), collections=["b"]).matches] == ["theirs"]
     with pytest.raises(InputError, match="no collection named"):
         index.query(cropped(0), collections=["c"])
+
+
+def test_a_removal_outlasts_adding_its_folder_but_not_naming_its_file(tmp_path):
+    (tmp_path / "in").mkdir()
+    private = tmp_path / "in" / "private.jpg"
+    private.write_bytes(jpeg(photo(1)))
+    with Index(tmp_path / "data") as index:
+        index.add_files([private.parent])
+        with pytest.raises(InputError, match="collection name"):
+            index.remove(private, collection="")
+        assert index.remove(private, origin="another-host") == []
+        index.remove(private)
+        assert index.add_files([private.parent]).indexed == len(index) == 0
+        assert index.add_files([private]).indexed == len(index) == 1
+
+
+def test_an_interrupted_add_lists_what_it_did_not_read(tmp_path, monkeypatch):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    batches = batching.batches
+    monkeypatch.setattr(batching, "batches", lambda items, size=2: batches(items, size))
+    paths = [tmp_path / f"{seed}.jpg" for seed in range(5)]
+    for seed, path in enumerate(paths):
+        path.write_bytes(jpeg(photo(seed)))
+    with Index(tmp_path / "data") as index:
+        with pytest.raises(KeyboardInterrupt):
+            index.add_files(paths, progress=interrupt)
+        assert (index.status().pending, [each.code for each in index.failures()]) == (0, ["interrupted"] * 3)
+        assert index.add_files(paths).indexed == 5

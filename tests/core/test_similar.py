@@ -163,7 +163,7 @@ def test_removed_pictures_vanish_at_once(index):
 def test_what_others_do_during_a_step_is_respected(index, monkeypatch):
     index.similar(QUERY, method="color")
     fill(index, [6])
-    in_parallel = describing.adding.in_parallel
+    in_parallel = describing.batching.in_parallel
 
     def meddle(*arguments):
         monkeypatch.setattr(describing.adding, "in_parallel", in_parallel)

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import lmdb
@@ -41,6 +42,7 @@ def test_every_command_option_and_setting_is_documented():
         assert [
             flag for each in command.params for flag in each.opts if flag[0] == "-" and flag not in manual
         ] == []
+    manual += (DOCS / "http.md").read_text()
     assert [name for name in Settings(broker="x").environment() if f"`{name}`" not in manual] == []
 
 
@@ -89,6 +91,26 @@ def test_failures_are_listed_and_tried_again(settings):
     assert replik(settings, "failures", "--retry").stdout == ""
     [status] = json_lines(replik(settings, "status", "--json"))
     assert [status[name] for name in ("images", "pending", "failed", "running")] == [2, 0, 0, False]
+
+
+def test_no_command_works_on_a_local_store_in_place_of_the_brokers(settings):
+    [path] = write_photos(settings.folders[0], "banned.jpg")
+    elsewhere = replace(settings, broker=f"redis+socket://{settings.data}/other.sock")
+    for command in (["add", path], ["list"], ["check"], ["backup", settings.data / "copy"]):
+        assert "another store" in replik(elsewhere, *command, status=2).stderr
+
+
+def test_a_folder_of_queries_may_hold_links_and_other_files(settings, tmp_path):
+    [source] = write_photos(settings.folders[0], "source.jpg")
+    replik(settings, "add", source)
+    (tmp_path / "asked").mkdir()
+    (tmp_path / "asked" / "labels.txt").write_text("some words, and no picture")
+    (tmp_path / "asked" / "linked").symlink_to(source.parent)
+    (tmp_path / "asked" / "loop").symlink_to(".")
+    [reply] = json_lines(replik(settings, "query", tmp_path / "asked", "--json"))
+    assert reply["matches"][0]["path"] == str(source)
+    leaks = replik(settings, "duplicates", source.parent, "--against", tmp_path / "asked", status=1)
+    assert "Copies of 1 of 1 test picture" in leaks.stderr
 
 
 def test_a_failed_file_can_be_removed_from_the_list(settings):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 from celery import Task
@@ -110,9 +110,10 @@ def _refused(task: str, error: ReplikError, given: dict[str, object]) -> dict[st
 
 def _ticket_of(task_id: str) -> int:
     """The ticket drawn at a message's first delivery, so that a repeat of it undoes nothing newer."""
-    ticket = open_index().ticket()
-    earlier = app.redis.set(f"replik:ticket:{task_id}", ticket, nx=True, get=True, ex=_TICKET_SECONDS)
-    return int(cast("bytes | None", earlier) or ticket)
+    key, both = f"replik:ticket:{task_id}", app.redis.pipeline()
+    both.set(key, open_index().ticket(), nx=True, ex=_TICKET_SECONDS)  # NX with GET needs Redis 7
+    both.get(key)
+    return int(both.execute()[1])
 
 
 def _picture(request: _Query | _Similar) -> bytes | Entry:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
-from replik.core.adding import batches
+from replik.core.batching import batches
 from replik.core.files import Sighting, Stamp, is_within
 from replik.workers.batches import look
 from replik.workers.ledger import ListFiles, Observe, Spare

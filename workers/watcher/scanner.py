@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Generator, Iterator
 
-from replik.core.adding import batches
+from replik.core.batching import batches
 from replik.core.files import walk
 from replik.workers.ledger import Prune, Spare
 from replik.workers.settings import Settings

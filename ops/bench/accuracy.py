@@ -253,7 +253,7 @@ def _method(result: Result) -> Iterator[str]:
     plan = result.plan
     yield f"{result.indexed:,} pictures indexed. Queries from the {plan.half} half, seed {plan.seed}."
     yield "Found: the source is accepted. Rank 1: it comes first. False: any wrong picture is accepted."
-    yield "Only identical files count as one picture, so near-duplicates in the folders count as false."
+    yield "Sources with nearly the same thumbnail count once; other duplicates in the folders count as false."
     if result.unreadable:
         yield f"{result.unreadable:,} cases were left out because their source could not be decoded."
     for outcome in result.outcomes.values():

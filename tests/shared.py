@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-IMAGES = Path(__file__).resolve().parents[2] / "shared" / "images"
+IMAGES = (Path(__file__).resolve().parents[2] / "shared" / "images").resolve()
 
 needs_shared = pytest.mark.skipif(
     not IMAGES.is_dir() and not os.environ.get("CI"), reason="../shared/images is not there"

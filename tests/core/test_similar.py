@@ -166,12 +166,12 @@ def test_what_others_do_during_a_step_is_respected(index, monkeypatch):
     in_parallel = describing.batching.in_parallel
 
     def meddle(*arguments):
-        monkeypatch.setattr(describing.adding, "in_parallel", in_parallel)
+        monkeypatch.setattr(describing.batching, "in_parallel", in_parallel)
         index.similar(QUERY, method="color")
         index.remove("sea 6")
         return in_parallel(*arguments)
 
-    monkeypatch.setattr(describing.adding, "in_parallel", meddle)
+    monkeypatch.setattr(describing.batching, "in_parallel", meddle)
     assert index.maintain()
     assert space(index, "color").live.rows == 20
     assert index.check() == []

@@ -7,8 +7,8 @@ from replik.core.features import descriptors, extrema, scale_space
 from replik.core.features.scale_space import BASE_SIGMA, SCALES
 from replik.core.jit import kernel
 
-_SCALE_BIAS = 0.5
-_SPREAD = 0.5
+_SCALE_BIAS = 0.5  # the power of sigma in a strength: large features survive shrinking
+_SPREAD = 0.5  # the power by which a strength falls with its rank in its region
 _REGIONS = 48
 _ANGLES_PER_POINT = 1.1  # a little under the usual yield, so that the budget is nearly always met
 

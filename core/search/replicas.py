@@ -23,7 +23,7 @@ _STRONG_VOTES = 4
 _STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
 _PATIENCE = 9  # misses in a row
 _WEAK_COST = 3  # a weak candidate's miss counts so many times
-_MIN_COPIES = 20
+_MIN_COPIES = 20  # verified before a short limit cuts the list
 _COVER_SIDE = 128
 
 

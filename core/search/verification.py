@@ -108,6 +108,7 @@ class Pair:
     def _best(self, lens: Lens) -> Finding | None:
         best = None
         proposals = sorted(self._proposals(lens), key=lambda each: -(each.inliers or _WHOLE_WORTH))
+        # A bare minimum of inliers is nearly always chance, so only the best proposal may have that few.
         for proposal in proposals[:1] + [each for each in proposals[1:3] if each.inliers != _MIN_INLIERS]:
             query = self._query.pixels(lens)
             finding = self._judged(query, self._pixels, proposal)

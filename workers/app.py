@@ -60,10 +60,10 @@ def _format_celerys_logs(logger: logging.Logger, **_: Any) -> None:
 @signals.worker_init.connect
 def _yield_to_queries(**_: Any) -> None:
     logs.log_to_stderr()
-    roles = {role for role, names in queues.ROLES.items() if names[0] in app.amqp.queues.consume_from}
+    roles = queues.roles_of(app.amqp.queues.consume_from)
     if "query" not in roles:
         # Matching gives way to ingest in turn: by default that is the lowest priority there is.
-        os.nice(settings.niceness * (2 if roles == {"match"} else 1))
+        os.nice(settings.niceness * (2 if roles == ["match"] else 1))
 
 
 @signals.worker_process_init.connect

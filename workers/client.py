@@ -1,12 +1,8 @@
 """Calls a running service through its broker. It loads neither numba nor OpenCV."""
 
-import base64
-from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import msgspec
-from celery import exceptions
-from kombu.exceptions import EncodeError
 
 from replik.core.errors import InputError, ReplikError, StoreError, UnavailableError
 from replik.core.limits import DEFAULT_LIMIT
@@ -17,24 +13,18 @@ from replik.core.results import (
     Entry,
     Failure,
     Pair,
-    Postponed,
     Problem,
-    Ranking,
     Rendering,
-    Reply,
     StoreStatus,
 )
 from replik.workers import queues
-from replik.workers.connection import BROKER_ERRORS, Broker
-from replik.workers.queries import QueryOptions, SimilarOptions
-from replik.workers.standin import await_reply
+from replik.workers.calls import Caller
+from replik.workers.searches import Searches
 
 _Result = TypeVar("_Result")
 
-# Celery's result consumer raises RuntimeError when it gives up reconnecting.
-_CONNECTION_ERRORS = (*BROKER_ERRORS, RuntimeError)
 _ERROR_CLASSES: dict[str, type[ReplikError]] = {
-    **dict.fromkeys(("internal_error", "not_ready", "store_unavailable"), UnavailableError),
+    **dict.fromkeys(("internal_error", "not_ready", "picture_lost", "store_unavailable"), UnavailableError),
     **dict.fromkeys(("damaged_store", "newer_format"), StoreError),
 }
 
@@ -44,18 +34,17 @@ def error_of(problem: Problem) -> ReplikError:
     return _ERROR_CLASSES.get(problem.code, InputError)(problem.code, problem.message)
 
 
-class Client:
+class Client(Searches):
     """Raises UnavailableError when no answer comes within `timeout` seconds. Use one per thread.
 
     `query` and `similar` return a refusal as a reply with the status `error`. All others raise it.
     """
 
     def __init__(self, url: str, *, timeout: float = 60.0) -> None:
-        self._broker = Broker(url)
-        self._timeout = timeout
+        self._caller = Caller(url, timeout)
 
     def close(self) -> None:
-        self._broker.close()
+        self._caller.close()
 
     def __enter__(self) -> Self:
         return self
@@ -63,16 +52,8 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def query(self, image: bytes | str, options: QueryOptions | None = None) -> Reply | Ranking:
-        """The copies of a picture, given as its file's bytes or as the id of an indexed one."""
-        options = options or QueryOptions()
-        reply = self._ask(queues.QUERY, image, options)
-        return msgspec.convert(reply, Ranking) if options.method == "paper" else msgspec.convert(reply, Reply)
-
-    def similar(self, image: bytes | str, options: SimilarOptions | None = None) -> Ranking:
-        """The answer is `Postponed` while the service describes the collection: ask again then."""
-        reply = self._ask(queues.SIMILAR, image, options or SimilarOptions())
-        return msgspec.convert(reply, Postponed if "described" in reply else Ranking)
+    def call(self, task: str, arguments: dict[str, Any]) -> Any:
+        return self._caller.call(task, arguments)
 
     def compare(self, image: bytes, other: bytes) -> Comparison | None:
         """None if the two have nothing in common."""
@@ -139,37 +120,11 @@ class Client:
         page = self._accepted(queues.DUPLICATES, collection=collection, offset=offset, limit=limit)
         return msgspec.convert(page, Duplicates)
 
-    def _ask(self, task: str, image: bytes | str, options: QueryOptions | SimilarOptions) -> Any:
-        picture = {"id" if isinstance(image, str) else "image": image}
-        return self._call(task, picture | msgspec.structs.asdict(options))
-
     def _fetch(self, task: str, field: str, kind: type[_Result], /, **arguments: Any) -> _Result:
         return msgspec.convert(self._accepted(task, **arguments)[field], kind)
 
     def _accepted(self, task: str, /, **arguments: Any) -> Any:
-        reply = self._call(task, arguments)
+        reply = self.call(task, arguments)
         if reply["error"]:
             raise error_of(Problem(**reply["error"]))
         return reply
-
-    def _call(self, task: str, arguments: dict[str, Any]) -> Any:
-        encoded = {name: _encoded(value) for name, value in arguments.items()}
-        try:
-            self._broker.redis.ping()  # fails at once, where Celery would keep trying
-            result = self._broker.send_task(task, kwargs=encoded, expires=self._timeout)
-            reply = await_reply(self._broker, result, self._timeout)
-        except EncodeError as error:
-            raise InputError("bad_request", f"the arguments must be JSON: {error}") from error
-        except exceptions.TimeoutError as error:
-            raise UnavailableError("timeout", f"no worker answered within {self._timeout:g} s") from error
-        except _CONNECTION_ERRORS as error:
-            raise UnavailableError("broker_unavailable", f"cannot reach the broker: {error}") from error
-        with suppress(*_CONNECTION_ERRORS):
-            result.forget()
-        if isinstance(reply, BaseException):
-            raise UnavailableError("worker_lost", f"the worker died or ran out of time: {reply!r}")
-        return reply
-
-
-def _encoded(value: object) -> object:
-    return base64.b64encode(value).decode() if isinstance(value, bytes | bytearray | memoryview) else value

@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import Any
 
-from celery import Celery
+from celery import Celery, states
+from celery.backends.redis import RedisBackend
 from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import Redis, RedisError
@@ -38,6 +39,17 @@ _CONFIGURATION = {
 }
 
 
+class Results(RedisBackend):
+    """Stores a success at once. Celery first reads the key, so that no later failure replaces a success."""
+
+    def store_result(self, task_id: str, result: Any, state: str, *others: Any, **options: Any) -> Any:
+        if state != states.SUCCESS:
+            return super().store_result(task_id, result, state, *others, **options)
+        stored = self._get_result_meta(result, state, None, options.get("request"))  # type: ignore[attr-defined]
+        self.set(self.get_key_for_task(task_id), self.encode(stored | {"task_id": task_id}))
+        return result
+
+
 class Broker(Celery):
     """Keeps to its own URL. A plain app would prefer CELERY_BROKER_URL, which names the caller's broker."""
 
@@ -46,6 +58,7 @@ class Broker(Celery):
         super().__init__("replik", broker=url, backend=url, set_as_current=False)
         self._url = self.backend_cls = url
         self.conf.update(_CONFIGURATION)
+        self.loader.override_backends = dict.fromkeys(("redis", "rediss"), f"{__name__}:Results")
 
     def connection_for_read(self, url: str | None = None, **options: Any) -> Connection:
         return super().connection_for_read(url or self._url, **options)

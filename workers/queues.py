@@ -1,5 +1,7 @@
 """The names of queues and tasks, which callers outside this package rely on."""
 
+from collections.abc import Container
+
 QUERY_QUEUE = "replik.query"
 WRITE_QUEUE = "replik.write"  # served in turn with queries, so that a flood of adds cannot bury one
 EXTRACT_QUEUE = "replik.extract"
@@ -62,3 +64,8 @@ ROLES = {
     "maintain": (MAINTAIN_QUEUE,),
     "match": (MATCH_QUEUE, CHECK_QUEUE),
 }
+
+
+def roles_of(served: Container[str]) -> list[str]:
+    """The roles of a worker that reads these queues."""
+    return [role for role, names in ROLES.items() if names[0] in served]

@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from celery import exceptions, states
-from celery.result import AsyncResult
+from celery import states
 
 from replik.core.errors import UnavailableError
 from replik.workers import queues, roster
@@ -17,7 +16,7 @@ from replik.workers.queries import refusal
 _GRACE_SECONDS = 3 * roster.HEARTBEAT_SECONDS
 
 
-def _store_away() -> UnavailableError:
+def store_away() -> UnavailableError:
     return UnavailableError(
         "store_unavailable", "no worker beside the store can be reached: its host is down, cut off or stopped"
     )
@@ -40,18 +39,6 @@ class Absence:
         return time.monotonic() - self._since >= _GRACE_SECONDS
 
 
-def await_reply(broker: Broker, result: "AsyncResult[Any]", seconds: float) -> Any:
-    """Like the result's `get`, but it raises as soon as nobody is there to answer."""
-    absence, is_away, deadline = Absence(), False, time.monotonic() + seconds
-    # In slices, because Celery calls a function given as `on_interval` only once.
-    while (left := deadline - time.monotonic()) > 0 and not is_away:
-        with suppress(exceptions.TimeoutError):
-            return result.get(timeout=min(left, 1), propagate=False)
-        is_away = absence.is_certain(roster.members(broker.redis))
-    result.forget()  # or it stays subscribed until it is collected, which may be in an outage
-    raise _store_away() if is_away else exceptions.TimeoutError()
-
-
 def refuse_queries(broker: Broker) -> None:
     """Empties the query queue. Adds and removals in their own queue wait for the store, as files do."""
     if not broker.redis.llen(queues.QUERY_QUEUE):
@@ -60,7 +47,7 @@ def refuse_queries(broker: Broker) -> None:
         channel: Any = connection.ensure_connection(max_retries=1).default_channel
         with suppress(ValueError, KeyError, TypeError):  # a malformed message is dropped
             while message := channel.basic_get(queues.QUERY_QUEUE, no_ack=True):
-                reply = msgspec.to_builtins(refusal(_store_away(), _name_in(message)))
+                reply = msgspec.to_builtins(refusal(store_away(), _name_in(message)))
                 broker.backend.store_result(message.headers["id"], reply, states.SUCCESS)
 
 

@@ -22,8 +22,7 @@ class _Enrolment:
 
     def __init__(self, worker: Any) -> None:
         self._worker, self._ready = worker, False
-        served = app.amqp.queues.consume_from
-        self._roles = [role for role, names in queues.ROLES.items() if names[0] in served]
+        self._roles = queues.roles_of(app.amqp.queues.consume_from)
         self._attendance = Attendance(app.redis, self._describe)
         signals.worker_ready.connect(self._begin, weak=False)
         signals.worker_shutdown.connect(self._end, weak=False)

@@ -10,7 +10,7 @@ from replik.workers import queues
 from replik.workers.app import open_index
 from replik.workers.queries import Limit
 from replik.workers.schedule import post_unless_waiting
-from replik.workers.tasks.public import Arguments, public_task
+from replik.workers.tasks.serving import Arguments, public_task
 
 _Position = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
 _COPIES_LISTED = 100  # of one group, so that a flood of thousands does not swell a page

@@ -43,8 +43,7 @@ def _check_file(job: Job, data: bytes) -> Outcome:
 @errand_task(queues.CHECK)
 def _check(errand: Errand) -> None:
     outcomes, returned = examine_batch(errand, _check_file)
-    if failed := [
-        outcome for outcome in outcomes if outcome.problem
-    ]:  # not all of them got as far as a search
+    failed = [outcome for outcome in outcomes if outcome.problem]
+    if failed:  # not all of them got as far as a search
         open_index().commit(failed)
     errand.finish(Receipt(returned))

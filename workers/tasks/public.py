@@ -1,37 +1,19 @@
 """The tasks for other services, as docs/tasks.md describes them. None of them takes a path to read."""
 
-import logging
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-import msgspec
-from celery import Task
+from typing import Any
 
 from replik import core
-from replik.core.errors import InputError, ReplikError, UnavailableError
+from replik.core.errors import InputError
 from replik.core.results import DEFAULT_COLLECTION, Entry
 from replik.workers import queues
 from replik.workers.app import app, open_index
 from replik.workers.connection import VISIBILITY_SECONDS
-from replik.workers.queries import QueryOptions, SimilarOptions, answer, answer_similar, refusal
+from replik.workers.queries import QueryOptions, SimilarOptions, answer, answer_similar
 from replik.workers.schedule import wake_matching
+from replik.workers.tasks.serving import Arguments, public_task
 
-_Request = TypeVar("_Request")
-_log = logging.getLogger(__name__)
 _TICKET_SECONDS = 30 * VISIBILITY_SECONDS
 _DESCRIBED_BY_A_QUERY = 128  # pictures, or a third of a second. More are left to the maintenance worker.
-_TASK_OPTIONS: dict[str, Any] = {
-    "time_limit": VISIBILITY_SECONDS - 20,
-    # One more try after a worker's death, and no more: the picture may be what killed it.
-    "reject_on_worker_lost": True,
-    "retry_on_worker_lost": True,
-    "max_retries": 1,
-    "default_retry_delay": 0,
-}
-
-
-class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A task's keyword arguments. Fields of type `bytes` arrive as base64 text."""
 
 
 class _Query(QueryOptions, frozen=True, kw_only=True):
@@ -66,46 +48,6 @@ class _Remove(Arguments, frozen=True, kw_only=True):
     target: str
     collection: str | None = None
     ticket: int | None = None
-
-
-def public_task(name: str, kind: type[_Request]) -> Callable[[Callable[[_Request, str], object]], None]:
-    """Registers a task that checks its arguments, and turns every error into a reply."""
-
-    def register(work: Callable[[_Request, str], object]) -> None:
-        @app.task(name=name, bind=True, **_TASK_OPTIONS)
-        def run(task: "Task[Any, Any]", /, *positional: object, **given: object) -> dict[str, Any]:
-            try:
-                reply = work(_parse(kind, positional, given), str(task.request.id))
-            except ReplikError as error:
-                return _refused(name, error, given)
-            except Exception as error:  # an uncaught MemoryError would end the whole worker
-                _log.exception("%s failed: %r", name, error)
-                return _refused(name, UnavailableError("internal_error", repr(error)), given)
-            return {"status": "ok", "error": None, **msgspec.to_builtins(reply)}
-
-    return register
-
-
-def _parse(kind: type[_Request], positional: tuple[object, ...], given: dict[str, object]) -> _Request:
-    if positional:
-        raise InputError("bad_request", "pass the arguments by name, in kwargs")
-    # Many base64 encoders wrap their lines.
-    pictures = {name: given[name] for name in ("image", "other") if name in given}
-    unwrapped = {name: "".join(text.split()) for name, text in pictures.items() if isinstance(text, str)}
-    try:
-        return msgspec.convert(given | unwrapped, kind)
-    except ValueError as error:
-        raise InputError("bad_request", f"the arguments are wrong: {error}") from error
-
-
-def _refused(task: str, error: ReplikError, given: dict[str, object]) -> dict[str, Any]:
-    name = given.get("name")
-    reply: dict[str, Any] = msgspec.to_builtins(refusal(error, name if isinstance(name, str) else None))
-    return (
-        reply
-        if task in (queues.QUERY, queues.SIMILAR)
-        else {"status": reply["status"], "error": reply["error"]}
-    )
 
 
 def _ticket_of(task_id: str) -> int:

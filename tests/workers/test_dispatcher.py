@@ -89,7 +89,8 @@ def test_sends_again_after_a_wipe(desk):
     desk.announce(1)
     _, before = desk.take()
     desk.broker.redis.flushall()
-    assert desk.take()[1] == before
+    after = desk.take()[1]
+    assert (after.jobs, before.traced, after.traced) == (before.jobs, False, True)
 
 
 def test_a_lost_errand_is_void_and_a_repeated_one_is_refused(desk):
@@ -117,7 +118,7 @@ def test_only_the_file_being_read_is_blamed(desk):
     culprit = f"{desk.root}/1.jpg"
     while not list(desk.catalog.failures()):
         errand, batch = desk.take()
-        if tickets := [job.ticket for job in batch.jobs if job.path == culprit]:
+        if tickets := [job.ticket for job in batch.jobs if job.path == culprit and batch.traced]:
             errand.attach({READING: b"%d" % tickets[0]})  # and dies
     assert [(each.path, each.code) for each in desk.catalog.failures()] == [(culprit, "decoder_crash")]
     assert desk.catalog.status().pending == 7

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -31,7 +31,8 @@ class Bench:
         self.settings = quick_settings(home, settle=0.05, rescan=NEVER, mirror_grace=0.05)
         self.root = self.settings.folders[0]
         self.index = stack.enter_context(Index(self.settings.data))
-        self._stack, self._surveyor = stack, None
+        self._surveyor = None
+        stack.callback(self.stop)
         self.extracted, self.requests = [], []
 
     def start(self, **changes):
@@ -39,13 +40,12 @@ class Bench:
         self.settings = replace(self.settings, **changes)
         self.hints = Hints(self.settings)
         self._surveyor = Surveyor(self.settings, self, self.hints, on_news=lambda: None)
-        self._stack.enter_context(closing(self._surveyor))
         while self._surveyor.step():
             pass
 
     def stop(self):
-        if self._surveyor:
-            self._surveyor.close()
+        for watch in self._surveyor._watches if self._surveyor else ():
+            watch.close()
 
     def ask(self, request):
         self.requests.append(request)

@@ -44,7 +44,8 @@ def examine_batch(errand: Errand, examine: _Examine) -> tuple[list[Outcome], lis
     batch = errand.request(Batch)
     outcomes, returned = [], []
     for job in batch.jobs:
-        errand.attach({READING: b"%d" % job.ticket})
+        if batch.traced:
+            errand.attach({READING: b"%d" % job.ticket})
         if problem := batch.problems.get(str(job.ticket)):
             outcomes.append(Outcome.failed(job, problem.code, problem.message))
             continue

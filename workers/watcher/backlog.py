@@ -10,7 +10,7 @@ from replik.workers.ledger import ListJobs
 from replik.workers.settings import Settings
 from replik.workers.watcher.remote import Ledger
 
-BATCH_FILES = 32  # enough to make a batch's messages and its commit cheap beside its extraction
+BATCH_FILES = 64  # enough to make a batch's messages and its commit cheap beside its extraction
 _BATCH_BYTES = 32 << 20
 _PAGE = 512
 _POLL_SECONDS = 2.0

@@ -50,6 +50,7 @@ class Dispatcher:
         self._suspects: deque[Job] = deque()  # go alone, so that a second crash costs no other work
         self._to_ship: deque[Job] = deque()  # handed back by an extractor
         self._flights: dict[str, _Flight] = {}
+        self._last_lost = 0  # the highest ticket in any batch that was lost
         self._next_check = 0.0
         self._broker_outage, self._store_outage = Outage("dispatching"), Outage("indexing")
 
@@ -94,9 +95,11 @@ class Dispatcher:
                 self._send(Batch(self._backlog.take()))
 
     def _send(self, batch: Batch, attachments: dict[str, bytes] | None = None) -> None:
-        origin = self._settings.source.origin
+        # Losses are rare, so only the batches after one pay for finding the file that may have caused it.
+        traced = batch.shipped or any(job.ticket <= self._last_lost for job in batch.jobs)
+        sent = replace(batch, traced=traced, origin=self._settings.source.origin)
         try:
-            key = self._courier.send(self._task, replace(batch, origin=origin), attachments)
+            key = self._courier.send(self._task, sent, attachments)
         except BROKER_ERRORS:
             self._backlog.put_back(batch.jobs)
             raise
@@ -161,6 +164,7 @@ class Dispatcher:
             reading = int(self._courier.drop(key, READING) or 0)
             flight = self._flights.pop(key)
             for job in flight.batch.jobs:
+                self._last_lost = max(self._last_lost, job.ticket)
                 if job.ticket == reading and not flight.excused:
                     self._suspect(job)
                 else:

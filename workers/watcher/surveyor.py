@@ -25,10 +25,6 @@ class Surveyor:
         self._scanner = Scanner(settings, ledger, self._reports)
         self._next_root_check = 0.0
 
-    def close(self) -> None:
-        for watch in self._watches:
-            watch.close()
-
     def step(self) -> bool:
         """Does a little of what is due, and says whether more is due at once."""
         self._check_roots()

@@ -54,12 +54,16 @@ def listen(settings: Settings) -> socket.socket:
     while True:
         port = ports.pop(0)
         try:
-            return socket.create_server((settings.host, port), family=family, backlog=512)
+            listener = socket.create_server((settings.host, port), family=family, backlog=512)
         except OSError as error:
             if not ports or error.errno != errno.EADDRINUSE:
                 raise UnavailableError(
                     "cannot_listen", f"cannot listen: {error.strerror}. Choose another --port or --host"
                 ) from error
+        else:
+            # Connections inherit this. Without it, a response's body waits 40 ms behind its headers.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
 
 
 def is_loopback(listener: socket.socket) -> bool:

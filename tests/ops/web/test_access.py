@@ -1,6 +1,7 @@
 """The token, the port and the link."""
 
 import pty
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ from replik.core.errors import InputError, UnavailableError
 from replik.ops.bench.service import wait_for
 from replik.ops.service.account import LOG_FILE, Account
 from replik.ops.web import access
+from replik.workers.settings import Settings
 from tests.services import quick_settings, replik
 
 
@@ -55,8 +57,9 @@ def test_up_names_the_page_and_keeps_the_token_out_of_its_logs(service, site, ht
 
 def test_the_port_outlasts_a_crash_of_the_web_server(service, http):
     [server] = service.parts()["web"]
+    earlier = service.output().count("web was killed")
     server.kill()
-    wait_for(lambda: "web was killed" in service.output(), "the supervisor to notice")
+    wait_for(lambda: service.output().count("web was killed") > earlier, "the supervisor to notice")
     assert http.get("/health").status_code == 200
 
 
@@ -65,3 +68,10 @@ def test_quick_commands_load_no_web_framework(service, argument):
     command = [sys.executable, "-X", "importtime", "-m", "replik.ops.cli", argument]
     done = subprocess.run(command, env=service.environment, capture_output=True, text=True, check=True)
     assert not [name for name in ("fastapi", "starlette", "uvicorn") if name in done.stderr]
+
+
+def test_connections_send_small_writes_at_once():
+    with access.listen(Settings(port=0)) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -1,55 +1,78 @@
-"""Output for people and for programs. Whatever users or files supply stays plain text."""
+"""Output for people and for programs. Whatever users or files supply stays plain text.
+
+Notes and progress go to standard error, so that results can be piped. Piped lines load no rich.
+"""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from rich.console import Console
-from rich.text import Text
 
 from replik.workers.logs import printable
 
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.progress import Progress
 
-# Notes and progress go to standard error, so that results can be piped.
-out = Console(highlight=False)
-notes = Console(stderr=True, highlight=False)
+    out: Console
 
 
-def plain(text: object, style: str = "") -> Text:
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, highlight=False)
+
+
+def __getattr__(name: str) -> "Console":
+    if name == "out":
+        return console()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str
+
+
+def plain(text: object, style: str = "") -> Styled:
     """Text in which neither terminal escapes nor rich's markup have any effect."""
-    return Text(printable(text), style)
+    return Styled(printable(text), style)
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def say(*pieces: str | Text, to: Console = out) -> None:
+def say(*pieces: str | Styled, stderr: bool = False) -> None:
     """Prints one line, which is never wrapped: paths must stay whole for grep and for copying."""
-    line = Text.assemble(*(each if isinstance(each, Text) else plain(each) for each in pieces))
-    if to.is_terminal:
-        to.print(line, soft_wrap=True)
+    line = [each if isinstance(each, Styled) else plain(each) for each in pieces]
+    stream = sys.stderr if stderr else sys.stdout
+    if stream.isatty():
+        from rich.text import Text
+
+        console(stderr=stderr).print(Text.assemble(*line), soft_wrap=True)
     else:  # many times faster, for a list of a million
-        print(line.plain, file=to.file)
+        print("".join(each.text for each in line), file=stream)
 
 
 def note(text: str) -> None:
-    say(text, to=notes)
+    say(text, stderr=True)
 
 
 def complain(text: str) -> None:
-    say(plain("error: ", "bold red"), text, to=notes)
+    say(plain("error: ", "bold red"), text, stderr=True)
 
 
 def print_json(record: object) -> None:
     print(json.dumps(msgspec.to_builtins(record)), flush=True)
 
 
-def progress_display(console: Console = notes, *, shown: bool = True) -> "Progress":
+def progress_display(where: "Console", *, shown: bool = True) -> "Progress":
     """Bars that show only on a terminal, and vanish when done."""
     from rich import progress
 
@@ -58,18 +81,21 @@ def progress_display(console: Console = notes, *, shown: bool = True) -> "Progre
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
-        console=console,
+        console=where,
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not (shown and console.is_terminal),
+        disable=not (shown and where.is_terminal),
     )
 
 
 @contextmanager
 def stages(*, shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """A bar, and the function that tells it a stage's name, its steps done and its steps in all."""
-    with progress_display(shown=shown) as display:
+    if not (shown and sys.stderr.isatty()):
+        yield lambda *_: None
+        return
+    with progress_display(console(stderr=True)) as display:
         bar = display.add_task("", total=None)
         yield lambda stage, done, total: display.update(
             bar, description=stage, completed=done, total=total or None

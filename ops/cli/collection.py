@@ -1,43 +1,45 @@
 """Commands that add, list and remove pictures."""
 
-import json
 import os
+import sys
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
+import click
 
 from replik.core.errors import InputError
 from replik.core.files import is_within
 from replik.core.jobs import CHECK_ONLY, Source
-from replik.ops.cli.common import Json, OnlyCollection, TargetCollection, open_catalog, open_index
+from replik.ops.cli.common import (
+    INPUT,
+    json_option,
+    only_collection,
+    open_catalog,
+    open_index,
+    target_collection,
+)
+from replik.ops.metadata import parse_metadata
 from replik.ops.reports.wording import metadata_of, name_of
 from replik.ops.service import presence
 from replik.ops.terminal import complain, counted, note, plain, print_json, progress_bar, say
 from replik.workers.settings import Settings
 
-commands = typer.Typer()
+commands = click.Group()
 
 
 @commands.command()
+@click.argument("paths", nargs=-1, required=True, type=INPUT, metavar="PATH...", help="Files and folders.")
+@target_collection
+@click.option("--key", help="Your own name for one picture, in place of its path.")
+@click.option("--metadata", metavar="JSON", help="An object that comes back with every match.")
+@click.option("--replace", is_flag=True, help="The key may name another picture now.")
 def add(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")
-    ],
-    collection: TargetCollection = None,
-    key: Annotated[
-        str | None, typer.Option(help="Your own name for one picture, in place of its path.")
-    ] = None,
-    metadata: Annotated[
-        str | None, typer.Option(metavar="JSON", help="An object that comes back with every match.")
-    ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="The key may name another picture now.")] = False,
+    paths: tuple[Path, ...], collection: str | None, key: str | None, metadata: str | None, replace: bool
 ) -> None:
     """Index files and folders, and return when they are searchable.
 
     Example: replik add ~/Pictures logo.png
     """
-    settings, details = Settings.load(collection=collection), _parsed(metadata)
+    settings, details = Settings.load(collection=collection), parse_metadata(metadata)
     if (key is None and replace) or (key is not None and len(paths) > 1):
         raise InputError("bad_request", "--key names a single file, and --replace needs --key")
     if key is not None:
@@ -53,21 +55,13 @@ def add(
         complain(f"{failure.path}: {failure.message}")
     failed = f", {len(report.failures):,} failed" if report.failures else ""
     say(f"{counted(report.indexed, 'picture')} indexed{failed}.")
-    raise typer.Exit(bool(report.failures))
-
-
-def _parsed(metadata: str | None) -> dict[str, Any] | None:
-    try:
-        parsed = None if metadata is None else json.loads(metadata)
-    except (ValueError, RecursionError) as error:
-        raise InputError("bad_request", f"--metadata is not JSON: {error}") from error
-    if metadata is not None and not isinstance(parsed, dict):
-        raise InputError("bad_request", "--metadata must be a JSON object")
-    return parsed
+    sys.exit(bool(report.failures))
 
 
 @commands.command("list")
-def list_pictures(collection: OnlyCollection = None, as_json: Json = False) -> None:
+@only_collection
+@json_option
+def list_pictures(collection: str | None, as_json: bool) -> None:
     """List the indexed pictures, oldest first.
 
     Example: replik list --collection scans
@@ -83,13 +77,16 @@ def list_pictures(collection: OnlyCollection = None, as_json: Json = False) -> N
 
 
 @commands.command()
-def remove(
-    targets: Annotated[list[str], typer.Argument(metavar="TARGET...", help="Ids, keys, files or folders.")],
-    collection: OnlyCollection = None,
-    origin: Annotated[
-        str, typer.Option(metavar="NAME", help="The paths are those of this watcher's host.")
-    ] = "",
-) -> None:
+@click.argument("targets", nargs=-1, required=True, metavar="TARGET...", help="Ids, keys, files or folders.")
+@only_collection
+@click.option(
+    "--origin",
+    default="",
+    show_default=False,
+    metavar="NAME",
+    help="The paths are those of this watcher's host.",
+)
+def remove(targets: tuple[str, ...], collection: str | None, origin: str) -> None:
     """Remove pictures from the index. Their files are left alone.
 
     A watched file stays out until it changes, or until `replik add` names it.
@@ -111,14 +108,13 @@ def remove(
                 unmatched = True
             total += len(removed)
     say(f"{counted(total, 'picture')} removed.")
-    raise typer.Exit(unmatched)
+    sys.exit(unmatched)
 
 
 @commands.command()
-def failures(
-    retry: Annotated[bool, typer.Option("--retry", help="Try them all again first.")] = False,
-    as_json: Json = False,
-) -> None:
+@click.option("--retry", is_flag=True, help="Try them all again first.")
+@json_option
+def failures(retry: bool, as_json: bool) -> None:
     """List the files that could not be indexed, and why.
 
     Example: replik failures --retry

@@ -1,20 +1,16 @@
 """What several commands share: options, and opening the index."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import permutations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from replik import core
 from replik.core.errors import InputError, UnavailableError
-from replik.core.files import is_within
 from replik.ops.service import presence
 from replik.ops.terminal import note
-from replik.workers import kernels
 from replik.workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,56 +18,15 @@ if TYPE_CHECKING:
     from replik.core.catalog import Catalog
     from replik.workers.connection import Broker
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
-TargetCollection = Annotated[
-    str | None, typer.Option("--collection", metavar="NAME", help="The collection that gets the pictures.")
-]
-OnlyCollection = Annotated[str | None, typer.Option("--collection", metavar="NAME", help="Only this one.")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Extraction workers. Default: one a core.")
-]
-Mirror = Annotated[bool, typer.Option("--mirror", help="Remove pictures whose files are deleted.")]
+# A file that cannot be read is one failed input among others, and not wrong usage.
+INPUT = click.Path(readable=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
-
-Feeds = Annotated[
-    list[str] | None,
-    typer.Option("--feed", metavar="NAME=FOLDER", help="Watch a folder for that collection. Repeatable."),
-]
-CheckOnly = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--check",
-        exists=True,
-        file_okay=False,
-        metavar="FOLDER",
-        help="Watch a folder whose files are searched for, and not added. Repeatable.",
-    ),
-]
-
-
-def feeds_of(flags: list[str] | None) -> dict[str, list[str]] | None:
-    feeds: dict[str, list[str]] = {}
-    for flag in flags or ():
-        collection, _, folder = flag.partition("=")
-        if not os.path.isdir(os.path.expanduser(folder)):
-            raise InputError(
-                "bad_request", f"--feed takes NAME=FOLDER with a folder that exists, not {flag!r}"
-            )
-        feeds.setdefault(collection, []).append(folder)
-    return feeds or None
-
-
-def check_watchable(settings: Settings) -> None:
-    from replik.core.catalog import check_collection_name
-
-    for collection in (settings.collection, *settings.feeds):
-        check_collection_name(collection)
-    for inner, outer in permutations([root for watch in settings.watches for root in watch.roots], 2):
-        if is_within(inner, outer):
-            raise InputError("bad_request", f"{inner} is watched as part of {outer}: give each file one use")
-    for root in settings.roots:
-        if any(is_within(root, own) for own in settings.own_folders):
-            raise InputError("bad_request", f"cannot watch {root}: replik keeps its own files there")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+target_collection = click.option(
+    "--collection", metavar="NAME", help="The collection that gets the pictures."
+)
+only_collection = click.option("--collection", metavar="NAME", help="Only this one.")
 
 
 @contextmanager
@@ -91,6 +46,8 @@ def connected(settings: Settings) -> Iterator["Broker"]:
 
 
 def load_kernels(settings: Settings) -> None:
+    from replik.workers import kernels
+
     kernels.configure(settings)
     kernels.announce_compiling(note)
 

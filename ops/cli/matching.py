@@ -1,48 +1,29 @@
-"""Commands for the copies that have been found among the pictures."""
+"""Commands for the pairs of copies that were found as pictures arrived."""
 
-import os
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from replik import workers
-from replik.core import files
 from replik.core.errors import InputError
-from replik.core.files import is_within
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
-from replik.core.results import DEFAULT_COLLECTION, Failure, Pair
-from replik.ops.cli.common import Json, OnlyCollection, open_catalog, open_index
-from replik.ops.reports.duplicates import WRITERS, Format, Report
+from replik.core.results import Pair
+from replik.ops.cli.common import json_option, open_catalog
 from replik.ops.reports.wording import announcement
 from replik.ops.service import presence
-from replik.ops.terminal import complain, counted, note, plain, print_json, progress_bar, say
+from replik.ops.terminal import complain, counted, note, plain, print_json, say
 from replik.workers.settings import Settings
 
 if TYPE_CHECKING:
-    from replik.core import Index
     from replik.core.catalog import Catalog
     from replik.workers import Client
 
-commands = typer.Typer()
+commands = click.Group()
 
 _FOLLOW_SECONDS = 0.1
-_TRAIN, _TEST = "train", "test"
-_SUFFIXES: dict[str, Format] = {
-    ".csv": "csv",
-    ".html": "html",
-    ".json": "json",
-    ".jsonl": "json",
-    ".txt": "table",
-}
-
-_Format = Annotated[Format | None, typer.Option("--format", help="Default: as --output ends, or table.")]
 
 
 def _feed() -> "Catalog | Client":
@@ -51,16 +32,15 @@ def _feed() -> "Catalog | Client":
 
 
 @commands.command()
-def matches(
-    follow: Annotated[bool, typer.Option("--follow", help="Go on printing new ones, until Ctrl-C.")] = False,
-    after: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="All behind this number. Default: the latest.")
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="So many of the latest, not 100.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@click.option("--follow", is_flag=True, help="Go on printing new ones, until Ctrl-C.")
+@click.option(
+    "--after", type=click.IntRange(0), metavar="N", help="All behind this number. Default: the latest."
+)
+@click.option(
+    "--limit", type=click.IntRange(1, MAX_LIMIT), metavar="N", help="So many of the latest, not 100."
+)
+@json_option
+def matches(follow: bool, after: int | None, limit: int | None, as_json: bool) -> None:
     """List the pairs of copies that were found as pictures arrived, oldest first.
 
     Example: replik matches --follow
@@ -87,11 +67,10 @@ def _show_pair(pair: Pair) -> None:
 
 
 @commands.command()
-def dismiss(
-    numbers: Annotated[
-        list[int], typer.Argument(metavar="NUMBER...", help="As `replik matches` shows them.")
-    ],
-) -> None:
+@click.argument(
+    "numbers", nargs=-1, required=True, type=int, metavar="NUMBER...", help="As `replik matches` shows them."
+)
+def dismiss(numbers: tuple[int, ...]) -> None:
     """Mark pairs as "not a match". That holds for those two pictures' bytes, for good.
 
     Example: replik dismiss 17
@@ -105,127 +84,4 @@ def dismiss(
             except InputError as error:
                 complain(error.message)
     say(f"{counted(dismissed, 'pair')} dismissed.")
-    raise typer.Exit(dismissed < len(numbers))
-
-
-@commands.command()
-def duplicates(
-    folders: Annotated[
-        list[Path] | None,
-        typer.Argument(exists=True, metavar="[FOLDER]...", help="Look here, and not in the index."),
-    ] = None,
-    against: Annotated[
-        list[Path] | None,
-        typer.Option(
-            exists=True, metavar="FOLDER", help="List its pictures that the folders have copies of."
-        ),
-    ] = None,
-    collection: OnlyCollection = None,
-    chosen: _Format = None,
-    as_json: Json = False,
-    output: Annotated[Path | None, typer.Option(dir_okay=False, help="Write to this file.")] = None,
-) -> None:
-    """List groups of copies, each with a suggested original. It needs no service, and deletes nothing.
-
-    Example: replik duplicates train --against test --output leaks.html
-    """
-    if against and not folders:
-        raise InputError(
-            "bad_request", "--against needs a folder to search: replik duplicates TRAIN --against TEST"
-        )
-    if folders and collection:
-        raise InputError("bad_request", "--collection is for the index, and has no effect on folders")
-    write, settings = WRITERS[_format_of(chosen, as_json, output)], Settings.load()
-    with _opened(output) as file, _scratch_index(settings) if folders else open_index(settings) as index:
-        report = (
-            _leaks(index, folders, against) if folders and against else _groups(index, folders, collection)
-        )
-        write(report, file)
-    for failure in report.failures:
-        complain(f"{failure.path}: {failure.message}")
-    note(report.summary)
-    raise typer.Exit(bool(report.failures))
-
-
-def _format_of(chosen: Format | None, as_json: bool, output: Path | None) -> Format:
-    if as_json and chosen not in (None, "json"):
-        raise InputError("bad_request", "choose either --json or --format")
-    if output and output.suffix.lower() not in _SUFFIXES:  # nor can it overwrite a picture, then
-        raise InputError("bad_request", f"the name after --output must end in one of {', '.join(_SUFFIXES)}")
-    return "json" if as_json else chosen or (_SUFFIXES[output.suffix.lower()] if output else "table")
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[TextIO]:
-    """A wrong path fails before the work, and an earlier report stays until the new one is whole."""
-    if output is None:
-        yield sys.stdout
-        return
-    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("x", encoding="utf-8", newline="") as file:
-            yield file
-        partial.replace(output)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def _scratch_index(settings: Settings) -> Iterator["Index"]:
-    """In the cache folder, since the temporary one often lives in memory."""
-    settings.cache.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=".duplicates-", dir=settings.cache) as scratch,
-        open_index(replace(settings, data=Path(scratch), broker=None)) as index,
-    ):
-        yield index
-
-
-def _add(
-    index: "Index", folders: list[Path], collection: str, without: Sequence[str] = ()
-) -> tuple[int, list[Failure]]:
-    unlisted: dict[str, OSError] = {}
-    # Data sets are often put together from links, and a picture that is left out could hide a leak.
-    found = [
-        sighting.path
-        for folder in folders
-        for sighting in files.walk(
-            os.path.realpath(folder),
-            excluded={os.fspath(index.folder), *without},
-            on_error=unlisted.__setitem__,
-            follow_links=True,
-        )
-    ]
-    with progress_bar("Reading") as progress:
-        report = index.add_files([*found, *unlisted], collection=collection, progress=progress)
-    if not report.indexed:  # "no copies" would be a false comfort
-        raise InputError("no_pictures", f"there is no readable picture in {', '.join(map(str, folders))}")
-    return report.indexed, report.failures
-
-
-def _groups(index: "Index", folders: list[Path] | None, collection: str | None) -> Report:
-    failures = _add(index, folders, DEFAULT_COLLECTION)[1] if folders else []
-    index.entries(collection)  # refuses an unknown one before the long part
-    with progress_bar("Matching") as progress:
-        index.match(progress)
-    groups = index.duplicates(collection).groups
-    pictures = index.status().collections.get(collection, 0) if collection else len(index)
-    summary = f"{counted(len(groups), 'group')} of copies among {counted(pictures, 'picture')}."
-    return Report("Duplicates", summary, groups, failures, index.preview)
-
-
-def _leaks(index: "Index", train: list[Path], test: list[Path]) -> Report:
-    from replik.core.matching import leaks
-
-    inner = [os.path.realpath(each) for each in test]
-    if any(is_within(os.path.realpath(each), folder) for each in train for folder in inner):
-        raise InputError("bad_request", "the folders to search must not be, or lie in, a folder of --against")
-    tested, failures = _add(index, test, _TEST)
-    # A test set inside the training folder is no leak of itself.
-    failures += _add(index, train, _TRAIN, without=inner)[1]
-    with progress_bar("Searching") as progress:
-        groups, unread = leaks.find(index, _TEST, _TRAIN, progress)
-    among = counted(index.status().collections[_TRAIN], "training picture")
-    summary = f"Copies of {len(groups):,} of {counted(tested, 'test picture')} are among the {among}."
-    each_once = list({failure.path: failure for failure in failures + unread}.values())
-    return Report("Leaks", summary, groups, each_once, index.preview, _TEST, _TRAIN)
+    sys.exit(dismissed < len(numbers))

@@ -4,39 +4,37 @@ import socket
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from replik.core.errors import InputError, UnavailableError
-from replik.ops.cli.common import (
-    CheckOnly,
-    Feeds,
-    Mirror,
-    TargetCollection,
-    Workers,
+from replik.ops.cli.common import connected, target_collection
+from replik.ops.cli.watching import (
+    check_option,
     check_watchable,
-    connected,
+    feed_option,
     feeds_of,
+    folders_argument,
+    mirror_option,
+    workers_option,
 )
 from replik.ops.service import presence
-from replik.ops.terminal import counted, out, say
+from replik.ops.terminal import console, counted, say
 from replik.workers.queues import ROLES
 from replik.workers.settings import STORE_ORIGIN, Settings
 
 if TYPE_CHECKING:
     from replik.workers.roster import Member
 
-commands = typer.Typer()
+commands = click.Group()
 
 _SCALING_SECONDS = 120
 _MOST_EXTRACTORS = 512  # on one host. More is a slip of the finger that would exhaust its memory.
 
-_Folders = Annotated[list[Path] | None, typer.Argument(exists=True, file_okay=False, metavar="FOLDER...")]
-_Origin = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help=f"Whose files the folders hold; `{STORE_ORIGIN}` is the store's host."),
-]
+_origin_option = click.option(
+    "--origin", metavar="NAME", help=f"Whose files the folders hold; `{STORE_ORIGIN}` is the store's host."
+)
 
 
 def _run(settings: Settings, roles: list[str]) -> None:
@@ -46,17 +44,16 @@ def _run(settings: Settings, roles: list[str]) -> None:
         settings = replace(settings, broker=service.broker)
     elif not settings.broker:
         raise InputError("bad_setting", f"set REPLIK_BROKER: no service runs on {settings.data}")
-    supervisor.run_roles(settings, roles, out)
+    supervisor.run_roles(settings, roles, console())
 
 
 @commands.command()
+@click.option("--role", "roles", type=click.Choice(ROLES), multiple=True, required=True, help="Repeatable.")
+@folders_argument
+@workers_option
+@_origin_option
 def worker(
-    role: Annotated[
-        list[str], typer.Option("--role", metavar="ROLE", help=f"{', '.join(ROLES)}. Repeatable.")
-    ],
-    folders: _Folders = None,
-    workers: Workers = None,
-    origin: _Origin = None,
+    roles: tuple[str, ...], folders: tuple[Path, ...], workers: int | None, origin: str | None
 ) -> None:
     """Run workers of some roles for the broker in REPLIK_BROKER, until Ctrl-C.
 
@@ -65,21 +62,25 @@ def worker(
 
     Example: replik worker --role extract --workers 8
     """
-    if unknown := set(role) - set(ROLES):
-        raise InputError("bad_request", f"the roles are {', '.join(ROLES)}, not {min(unknown)!r}")
-    if "extract" not in role and (folders or workers or origin):
+    if "extract" not in roles and (folders or workers or origin):
         raise InputError("bad_request", "folders, --workers and --origin are only for the role extract")
-    _run(Settings.load(folders=folders or None, workers=workers, origin=origin), list(set(role)))
+    _run(Settings.load(folders=folders or None, workers=workers, origin=origin), list(set(roles)))
 
 
 @commands.command()
+@folders_argument
+@mirror_option
+@target_collection
+@feed_option
+@check_option
+@_origin_option
 def watch(
-    folders: _Folders = None,
-    mirror: Mirror = False,
-    collection: TargetCollection = None,
-    feeds: Feeds = None,
-    check: CheckOnly = None,
-    origin: _Origin = None,
+    folders: tuple[Path, ...],
+    mirror: bool,
+    collection: str | None,
+    feeds: tuple[str, ...],
+    check: tuple[Path, ...],
+    origin: str | None,
 ) -> None:
     """Feed folders of any host to the store behind the broker in REPLIK_BROKER, until Ctrl-C.
 
@@ -102,13 +103,9 @@ def watch(
 
 
 @commands.command()
-def scale(
-    count: Annotated[int, typer.Argument(min=0, max=_MOST_EXTRACTORS, metavar="N", help="0 pauses them.")],
-    on: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A host, or one of its supervisors. Default: this host."),
-    ] = None,
-) -> None:
+@click.argument("count", type=click.IntRange(0, _MOST_EXTRACTORS), metavar="N", help="0 pauses them.")
+@click.option("--on", metavar="NAME", help="A host, or one of its supervisors. Default: this host.")
+def scale(count: int, on: str | None) -> None:
     """Change the number of extractors of a running `replik up` or `replik worker`.
 
     Those that leave finish their batch first. The number holds until the next start.

@@ -2,134 +2,46 @@
 
 import dataclasses
 import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import cache, cached_property
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import get_args
 
-import typer
+import click
 from msgspec.structs import replace
 
 from replik import core
 from replik.core import files
-from replik.core.errors import InputError, ReplikError, UnavailableError
+from replik.core.errors import InputError
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
-from replik.core.results import Comparison, Effort, Entry, Match, Postponed, Ranking, Reply, SimilarMethod
-from replik.ops.cli.common import Json, load_kernels, open_index
+from replik.core.results import Comparison, Effort, Match, Ranking, Reply, SimilarMethod
+from replik.ops.cli.common import INPUT, OUTPUT, json_option, load_kernels
+from replik.ops.cli.searcher import Searcher
 from replik.ops.reports.wording import metadata_of, name_of
-from replik.ops.service import presence
-from replik.ops.terminal import complain, note, out, plain, print_json, progress_bar, say
-from replik.workers.queries import (
-    Method,
-    QueryOptions,
-    SimilarOptions,
-    answer,
-    answer_similar,
-    refusal,
-)
+from replik.ops.terminal import complain, note, plain, print_json, progress_bar, say
+from replik.workers.queries import Method, QueryOptions, SimilarOptions, refusal
 from replik.workers.settings import Settings
 
-if TYPE_CHECKING:
-    from replik.core import Index
-    from replik.workers.client import Client
+commands = click.Group()
 
-commands = typer.Typer()
-
-_MAX_SENT_BYTES = 16 << 20  # for a larger file, loading the kernels here costs less than the message
-_PATIENCE_SECONDS = 20
-_POLL_SECONDS = 0.5
-_STALLED_SECONDS = 120  # far longer than any one step of maintenance
 _VERDICT_STYLES = {"exact": "bold green", "replica": "green", "related": "yellow"}
 
-_Paths = Annotated[
-    list[Path] | None, typer.Argument(metavar="PATH...", readable=False, help="Pictures, or folders of them.")
-]
-_Ids = Annotated[
-    list[str] | None, typer.Option("--id", metavar="ID", help="Ask about an indexed picture. Repeatable.")
-]
-_Limit = Annotated[int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Matches at most.")]
-_Collections = Annotated[
-    list[str] | None, typer.Option("--collection", metavar="NAME", help="Search only here. Repeatable.")
-]
+_paths_argument = click.argument(
+    "paths", nargs=-1, type=INPUT, metavar="PATH...", help="Pictures, or folders of them."
+)
+_id_option = click.option(
+    "--id", "ids", multiple=True, metavar="ID", help="Ask about an indexed picture. Repeatable."
+)
+_limit_option = partial(
+    click.option, "--limit", type=click.IntRange(1, MAX_LIMIT), metavar="N", help="Matches at most."
+)
+_collections_option = click.option(
+    "--collection", "collections", multiple=True, metavar="NAME", help="Search only here. Repeatable."
+)
 
 
-class _Searcher(ExitStack):
-    """Asks the running service, whose kernels are loaded already. Without one it opens the index itself."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings = settings
-        self._client: Client | None = None
-        self._elsewhere = presence.is_elsewhere(settings)  # then no index here may answer in its place
-        if self._elsewhere or presence.find(settings.data):
-            from replik.workers import client
-
-            url = presence.broker_of(settings)
-            self._client = self.enter_context(client.Client(url, timeout=_PATIENCE_SECONDS))
-
-    @cached_property
-    def _index(self) -> "Index":
-        index = self.enter_context(open_index(self._settings))
-        if not len(index):
-            note(f"The index in {self._settings.data} is empty.")
-        return index
-
-    def ask(self, picture: str, options: QueryOptions | SimilarOptions, *, is_id: bool) -> Reply | Ranking:
-        try:
-            image = picture if is_id else files.read(picture)[0]
-            if isinstance(options, SimilarOptions):
-                return self._ask_similar(image, options)
-            served = self._ask_service(image, lambda client: client.query(image, options))
-            return served or answer(self._index, self._local(image), options)
-        except ReplikError as error:
-            return refusal(error, options.name)
-
-    def _local(self, image: bytes | str) -> bytes | Entry:
-        return self._index.get(image) if isinstance(image, str) else image
-
-    def _ask_similar(self, image: bytes | str, options: SimilarOptions) -> Reply | Ranking:
-        with ExitStack() as shown:
-            bar = cache(lambda: shown.enter_context(progress_bar("Describing the collection")))
-
-            def progress(done: int, total: int) -> None:
-                bar()(done, total)
-
-            served = self._ask_service(image, lambda client: _awaited(client, image, options, progress))
-            return served or answer_similar(self._index, self._local(image), options, progress=progress)
-
-    def _ask_service(
-        self, image: bytes | str, ask: Callable[["Client"], Reply | Ranking]
-    ) -> Reply | Ranking | None:
-        if self._client and (self._elsewhere or len(image) <= _MAX_SENT_BYTES):
-            try:
-                return ask(self._client)
-            except UnavailableError as error:
-                # A picture that killed a worker might do the same to this process.
-                if self._elsewhere or error.code == "worker_lost":
-                    raise
-                note(f"Searching without the service: {error.message}")
-                self._client = None
-        return None
-
-
-def _awaited(
-    client: "Client", image: bytes | str, options: SimilarOptions, progress: Callable[[int, int], None]
-) -> Ranking:
-    """Asks until the service has described the collection, for as long as it gets on with that."""
-    described, since = None, time.monotonic()
-    while isinstance(reply := client.similar(image, options), Postponed):
-        progress(reply.described, reply.total)
-        if reply.described != described:
-            described, since = reply.described, time.monotonic()
-        elif time.monotonic() - since > _STALLED_SECONDS:
-            raise UnavailableError("not_ready", f"it described no picture in {_STALLED_SECONDS} s")
-        time.sleep(_POLL_SECONDS)
-    return reply
-
-
-def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
+def _expand(paths: Sequence[Path], settings: Settings) -> Iterator[str | Reply]:
     """The files to ask about, and a refusal for each folder that cannot be listed."""
     for path in map(os.fspath, paths):
         if not os.path.isdir(path):
@@ -144,53 +56,75 @@ def _expand(paths: list[Path], settings: Settings) -> Iterator[str | Reply]:
 
 
 @commands.command()
+@_paths_argument
+@_id_option
+@json_option
+@_limit_option(default=DEFAULT_LIMIT)
+@click.option(
+    "--effort",
+    type=click.Choice(get_args(Effort)),
+    help="thorough, the default, searches harder when it finds no copy.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(get_args(Method)),
+    default="verified",
+    help="paper ranks by visual words, with no verdict.",
+)
+@click.option("--related", is_flag=True, help="Also list what only shares a part.")
+@_collections_option
 def query(
-    paths: _Paths = None,
-    ids: _Ids = None,
-    as_json: Json = False,
-    limit: _Limit = DEFAULT_LIMIT,
-    effort: Annotated[
-        Effort | None, typer.Option(help="thorough, the default, searches harder when it finds no copy.")
-    ] = None,
-    method: Annotated[
-        Method, typer.Option(help="paper ranks by visual words, with no verdict.")
-    ] = "verified",
-    related: Annotated[bool, typer.Option("--related", help="Also list what only shares a part.")] = False,
-    collections: _Collections = None,
+    paths: tuple[Path, ...],
+    ids: tuple[str, ...],
+    as_json: bool,
+    limit: int,
+    effort: Effort | None,
+    method: Method,
+    related: bool,
+    collections: tuple[str, ...],
 ) -> None:
     """Find the replicas of each picture, best first.
 
     Example: replik query suspicious-ad.jpg
     """
     options = QueryOptions(
-        limit=limit, effort=effort, method=method, related=related, collections=collections or None
+        limit=limit, effort=effort, method=method, related=related, collections=list(collections) or None
     )
     options.check()
-    _search(paths or [], ids or [], options, print_json if as_json else _show)
+    _search(paths, ids, options, print_json if as_json else _show)
 
 
 @commands.command()
+@_paths_argument
+@_id_option
+@json_option
+@_limit_option(default=20)
+@click.option(
+    "--method",
+    type=click.Choice(get_args(SimilarMethod)),
+    default="fused",
+    help="paper and color are the systems of Umesh and Suresha.",
+)
+@_collections_option
 def similar(
-    paths: _Paths = None,
-    ids: _Ids = None,
-    as_json: Json = False,
-    limit: _Limit = 20,
-    method: Annotated[
-        SimilarMethod, typer.Option(help="paper and color are the systems of Umesh and Suresha.")
-    ] = "fused",
-    collections: _Collections = None,
+    paths: tuple[Path, ...],
+    ids: tuple[str, ...],
+    as_json: bool,
+    limit: int,
+    method: SimilarMethod,
+    collections: tuple[str, ...],
 ) -> None:
     """Find pictures of the same kind as each picture, best first. The first use describes the collection.
 
     Example: replik similar horse.jpg --limit 10
     """
-    options = SimilarOptions(limit=limit, method=method, collections=collections or None)
-    _search(paths or [], ids or [], options, print_json if as_json else _show_similar)
+    options = SimilarOptions(limit=limit, method=method, collections=list(collections) or None)
+    _search(paths, ids, options, print_json if as_json else _show_similar)
 
 
 def _search(
-    paths: list[Path],
-    ids: list[str],
+    paths: Sequence[Path],
+    ids: Sequence[str],
     options: QueryOptions | SimilarOptions,
     show: Callable[[Reply | Ranking], None],
 ) -> None:
@@ -201,8 +135,8 @@ def _search(
     wanted = [*ids, *_expand(paths, settings)]
     if not wanted:
         note("There are no files to ask about.")
-    # On a terminal the answers themselves show the progress.
-    with _Searcher(settings) as searcher, progress_bar("Searching", shown=not out.is_terminal) as progress:
+    has_bar = len(wanted) > 1 and not sys.stdout.isatty()  # on a terminal the answers show the progress
+    with Searcher(settings) as searcher, progress_bar("Searching", shown=has_bar) as progress:
         for done, each in enumerate(wanted):
             progress(done, len(wanted))
             reply = (
@@ -215,7 +149,7 @@ def _search(
                 continue
             failed |= reply.status == "error"
             show(reply)
-    raise typer.Exit(failed)
+    sys.exit(failed)
 
 
 def _show_similar(reply: Reply | Ranking) -> None:
@@ -249,15 +183,11 @@ def _show_comparison(found: Comparison, name: str = "", indent: str = "") -> Non
 
 
 @commands.command()
-def compare(
-    first: Annotated[Path, typer.Argument(metavar="A", readable=False, help="The query.")],
-    second: Annotated[Path, typer.Argument(metavar="B", readable=False, help="The picture it may copy.")],
-    as_json: Json = False,
-    output: Annotated[
-        Path | None,
-        typer.Option(dir_okay=False, help="Save both side by side, with the shared part outlined."),
-    ] = None,
-) -> None:
+@click.argument("first", type=INPUT, metavar="A", help="The query.")
+@click.argument("second", type=INPUT, metavar="B", help="The picture it may copy.")
+@json_option
+@click.option("--output", type=OUTPUT, help="Save both side by side, with the shared part outlined.")
+def compare(first: Path, second: Path, as_json: bool, output: Path | None) -> None:
     """Say whether two pictures are replicas, with no index.
 
     Example: replik compare ad.jpg harbour.jpg --output pair.png
@@ -273,7 +203,7 @@ def compare(
         if not as_json:
             raise
         print_json({"status": "error", "error": refusal(error).error, "comparison": None})
-        raise typer.Exit(1) from error
+        sys.exit(1)
     found = core.compare(*pictures)
     if as_json:
         print_json({"status": "ok", "error": None, "comparison": found})

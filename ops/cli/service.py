@@ -1,43 +1,47 @@
 """Commands that run the service and ask about it."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from replik.ops.cli.common import (
-    CheckOnly,
-    Feeds,
-    Mirror,
-    TargetCollection,
-    Workers,
+from replik.ops.cli.common import target_collection
+from replik.ops.cli.watching import (
+    check_option,
     check_watchable,
+    feed_option,
     feeds_of,
+    folders_argument,
+    mirror_option,
+    workers_option,
 )
-from replik.ops.cli.web import Host, Port, page_address
+from replik.ops.cli.web import host_option, page_address, port_option
 from replik.ops.service import presence
-from replik.ops.terminal import out
+from replik.ops.terminal import console
 from replik.workers.settings import Settings
 
-commands = typer.Typer()
+commands = click.Group()
 
 
 @commands.command()
+@folders_argument
+@workers_option
+@mirror_option
+@target_collection
+@feed_option
+@check_option
+@click.option("--no-matching", is_flag=True, help="Do not search for the pictures that are added.")
+@host_option
+@port_option
 def up(
-    folders: Annotated[
-        list[Path] | None,
-        typer.Argument(exists=True, file_okay=False, metavar="FOLDER...", help="The folders to watch."),
-    ] = None,
-    workers: Workers = None,
-    mirror: Mirror = False,
-    collection: TargetCollection = None,
-    feeds: Feeds = None,
-    check: CheckOnly = None,
-    no_matching: Annotated[
-        bool, typer.Option("--no-matching", help="Do not search for the pictures that are added.")
-    ] = False,
-    host: Host = None,
-    port: Port = None,
+    folders: tuple[Path, ...],
+    workers: int | None,
+    mirror: bool,
+    collection: str | None,
+    feeds: tuple[str, ...],
+    check: tuple[Path, ...],
+    no_matching: bool,
+    host: str | None,
+    port: int | None,
 ) -> None:
     """Watch folders and answer queries, until Ctrl-C.
 
@@ -57,13 +61,12 @@ def up(
         port=port,
     )
     check_watchable(settings)
-    supervisor.run(settings, out)
+    supervisor.run(settings, console())
 
 
 @commands.command()
-def url(
-    http: Annotated[bool, typer.Option("--http", help="Print the address of the HTTP API instead.")] = False,
-) -> None:
+@click.option("--http", is_flag=True, help="Print the address of the HTTP API instead.")
+def url(http: bool) -> None:
     """Print the broker URL for other services.
 
     It is the same after every restart, and holds the password if the broker has one.
@@ -71,7 +74,4 @@ def url(
     Example: export BROKER=$(replik url)
     """
     settings = Settings.load()
-    if http:
-        print(page_address(settings))
-        return
-    print(presence.broker_of(settings))
+    print(page_address(settings) if http else presence.broker_of(settings))

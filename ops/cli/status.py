@@ -6,31 +6,30 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
+import click
 import msgspec
-import typer
 
 from replik.core.errors import UnavailableError
 from replik.core.results import CodebookStatus
-from replik.ops.cli.common import Json, connected
+from replik.ops.cli.common import connected, json_option
 from replik.ops.service import presence
-from replik.ops.terminal import complain, out, plain, print_json, say
+from replik.ops.terminal import complain, console, plain, print_json, say
 from replik.workers.settings import Settings
 
 if TYPE_CHECKING:
     from replik.ops.overview import Overview
 
-commands = typer.Typer()
+commands = click.Group()
 
 _WATCH_SECONDS = 2
 
 
 @commands.command()
-def status(
-    as_json: Json = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Show it every two seconds, until Ctrl-C.")] = False,
-) -> None:
+@json_option
+@click.option("--watch", is_flag=True, help="Show it every two seconds, until Ctrl-C.")
+def status(as_json: bool, watch: bool) -> None:
     """Show the state of the index and of the service.
 
     Example: replik status --watch
@@ -48,8 +47,8 @@ def status(
             except UnavailableError as error:  # an outage is when one watches most
                 complain(error.message)
             else:
-                if out.is_terminal and not as_json:
-                    out.clear()
+                if sys.stdout.isatty() and not as_json:
+                    console().clear()
                 elif turn and not as_json:
                     say()
                 _show(overview, settings, as_json)
@@ -137,12 +136,11 @@ def metrics() -> None:
 
 
 @commands.command()
-def health(
-    here: Annotated[
-        bool, typer.Option("--here", help="Judge only this host's or container's parts.")
-    ] = False,
-    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="The wait for answers.")] = 10,
-) -> None:
+@click.option("--here", is_flag=True, help="Judge only this host's or container's parts.")
+@click.option(
+    "--timeout", type=click.IntRange(1), default=10, metavar="SECONDS", help="The wait for answers."
+)
+def health(here: bool, timeout: int) -> None:
     """Send every worker a task that does nothing, and exit with 1 if one fails or a role has none.
 
     Example: replik health
@@ -153,4 +151,4 @@ def health(
         found = problems(broker, socket.gethostname() if here else None, timeout)
     for line in found or ["Healthy."]:
         say(line)
-    raise typer.Exit(bool(found))
+    sys.exit(bool(found))

@@ -1,11 +1,11 @@
 """Commands that look after the store."""
 
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from replik.core.errors import UnavailableError
 from replik.ops.cli.common import open_catalog, open_index
@@ -13,7 +13,7 @@ from replik.ops.service import presence
 from replik.ops.terminal import counted, progress_bar, say
 from replik.workers.settings import Settings
 
-commands = typer.Typer()
+commands = click.Group()
 
 
 @commands.command()
@@ -37,9 +37,8 @@ def retrain() -> None:
 
 
 @commands.command()
-def check(
-    repair: Annotated[bool, typer.Option("--repair", help="Rebuild what can be derived again.")] = False,
-) -> None:
+@click.option("--repair", is_flag=True, help="Rebuild what can be derived again.")
+def check(repair: bool) -> None:
     """Verify the postings against the stored pictures.
 
     Example: replik check --repair
@@ -55,11 +54,12 @@ def check(
         say(f"{counted(len(found), 'problem')} found. Try `replik check --repair`.")
     else:
         say(f"{counted(len(left), 'problem')} beyond repair: restore a backup." if left else "Repaired.")
-    raise typer.Exit(bool(left))
+    sys.exit(bool(left))
 
 
 @commands.command()
-def backup(target: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+@click.argument("target", type=click.Path(path_type=Path), help="A new or empty folder.")
+def backup(target: Path) -> None:
     """Copy the index as of one moment. The service may keep running.
 
     Example: replik backup /mnt/backups/replik-monday
@@ -72,7 +72,8 @@ def backup(target: Annotated[Path, typer.Argument(help="A new or empty folder.")
 
 
 @commands.command()
-def restore(source: Annotated[Path, typer.Argument(exists=True, help="What `replik backup` wrote.")]) -> None:
+@click.argument("source", type=click.Path(exists=True, path_type=Path), help="What `replik backup` wrote.")
+def restore(source: Path) -> None:
     """Put a backup into the data folder. The service must be stopped.
 
     Example: replik restore /mnt/backups/replik-monday

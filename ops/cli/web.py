@@ -2,30 +2,32 @@
 
 import signal
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from replik.core.errors import UnavailableError
 from replik.ops.service import presence
-from replik.ops.terminal import out
+from replik.ops.terminal import console
 from replik.workers import logs
 from replik.workers.settings import Settings
 
-commands = typer.Typer()
+commands = click.Group()
 
-Host = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Where HTTP listens. Default: 127.0.0.1, this host only."),
-]
-Port = Annotated[
-    int | None,
-    typer.Option(min=0, max=65535, metavar="P", help="The HTTP port. Default: 8470, or the next free one."),
-]
+host_option = click.option(
+    "--host", metavar="ADDRESS", help="Where HTTP listens. Default: 127.0.0.1, this host only."
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="P",
+    help="The HTTP port. Default: 8470, or the next free one.",
+)
 
 
 @commands.command()
-def web(host: Host = None, port: Port = None) -> None:
+@host_option
+@port_option
+def web(host: str | None, port: int | None) -> None:
     """Serve only the HTTP API and the page, for workers that run elsewhere. `replik up` includes this.
 
     Example: REPLIK_BROKER=redis://broker replik web --host 0.0.0.0 --port 8470
@@ -40,14 +42,13 @@ def web(host: Host = None, port: Port = None) -> None:
         address, secret = access.address_of(listener), access.token_of(settings)
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped
             signal.signal(stop, lambda *_: sys.exit(0))
-        Account(settings, out, with_file=False).invite(address, secret)
+        Account(settings, console(), with_file=False).invite(address, secret)
         prepared.run([listener])
 
 
 @commands.command()
-def token(
-    link: Annotated[bool, typer.Option("--link", help="Print a link that opens the page signed in.")] = False,
-) -> None:
+@click.option("--link", is_flag=True, help="Print a link that opens the page signed in.")
+def token(link: bool) -> None:
     """Print the token of the HTTP API and the page.
 
     Example: curl -H "Authorization: Bearer $(replik token)" http://127.0.0.1:8470/v1/status

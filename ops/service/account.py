@@ -9,6 +9,7 @@ from typing import Self
 import msgspec
 from rich.console import Console
 from rich.progress import TaskID
+from rich.text import Text
 
 from replik.core.results import StoreStatus
 from replik.ops.terminal import counted, plain, progress_display
@@ -78,13 +79,12 @@ class Account:
         clock = "" if self._json else time.strftime("%H:%M:%S ")
         # A terminal or pipe that has closed must not take the service with it. On a pipe, rich exits.
         with suppress(OSError, SystemExit):
-            self._console.print(plain(clock, "dim") + plain(text), soft_wrap=True)
+            self._console.print(Text.assemble(plain(clock, "dim"), plain(text)), soft_wrap=True)
 
     def invite(self, address: str, token: str) -> None:
         """The link that signs in goes to a person's terminal, and into no log."""
-        if (
-            self._console.file.isatty() and not self._json
-        ):  # FORCE_COLOR makes rich take a file for a terminal
+        # FORCE_COLOR makes rich take a file for a terminal.
+        if self._console.file.isatty() and not self._json:
             self._show(f"Open {access.login_link(address, token)}")
         else:
             self.say(f"The page and the HTTP API are at {address} (`replik token --link` signs you in).")

@@ -1,1 +1,1 @@
-"""The HTTP API and its page. `access` loads no web framework, so that every command may use it."""
+"""The HTTP API and its page. `access` and `relay` load no web framework, so that commands may use them."""

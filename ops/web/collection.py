@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Form, Path, Query, Response
 
 from replik.core.errors import InputError
+from replik.ops.metadata import parse_metadata
 from replik.ops.web.fields import MAX_NUMBER, AddUpload, EntriesPage, GroupsPage, Id, PairsPage, Removal
 from replik.ops.web.replies import Json
 from replik.ops.web.routing import JPEG, MULTIPART, Service, guarded_router
@@ -16,7 +17,7 @@ router = guarded_router("The collection")
 @router.post("/v1/images", response_model=OneEntry)
 async def add(form: Annotated[AddUpload, Form(media_type=MULTIPART)], service: Service) -> Json:
     """Adds a picture, and answers once it is on disk and searchable. It is safe to send again."""
-    metadata = form.parsed_metadata()
+    metadata = parse_metadata(form.metadata or None)
     entry = await service.call(
         lambda client: client.add(
             form.image.file.read(),

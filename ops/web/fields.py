@@ -2,11 +2,9 @@
 
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import Path, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from replik.core.errors import InputError
 from replik.core.limits import DEFAULT_LIMIT, MAX_LIMIT
 from replik.core.results import DEFAULT_COLLECTION, Effort, SimilarMethod
 from replik.workers.queries import Method, QueryOptions, SimilarOptions
@@ -73,12 +71,6 @@ class AddUpload(Upload):
     collection: str = DEFAULT_COLLECTION
     metadata: str | None = Field(None, description="A JSON object, which comes back with every match.")
     replace: bool = Field(False, description="Allow other bytes under a key that is in use.")
-
-    def parsed_metadata(self) -> dict[str, Any] | None:
-        try:
-            return msgspec.json.decode(self.metadata, type=dict[str, Any]) if self.metadata else None
-        except (ValueError, RecursionError) as error:
-            raise InputError("bad_metadata", f"metadata must be a JSON object: {error}") from error
 
 
 class Removal(Fields):

@@ -1,10 +1,14 @@
 """Routes that search and compare. Uploads are read in the gateway's threads, a few at a time."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any, Literal
 
-from fastapi import Form, Query, Response
+import msgspec
+from fastapi import Body, Form, Query, Response
 
+from replik.core.errors import InputError
 from replik.core.results import Ranking, Reply
+from replik.ops.web import relay
 from replik.ops.web.fields import (
     CompareUpload,
     Id,
@@ -60,3 +64,17 @@ async def render(form: Annotated[Upload, Form(media_type=MULTIPART)], service: S
     shown = await service.call(lambda client: client.render(form.image.file.read()))
     headers = {"Original-Size": f"{shown.width}x{shown.height}"}
     return Response(shown.jpeg, media_type="image/jpeg", headers=headers)
+
+
+@router.post(relay.ROUTE, include_in_schema=False)
+async def relay_search(
+    task: Literal["replik.query", "replik.similar"],
+    arguments: Annotated[dict[str, Any], Body()],
+    service: Service,
+) -> Response:
+    try:  # as bytes, a large picture travels faster
+        picture = {"image": msgspec.convert(arguments["image"], bytes)} if "image" in arguments else {}
+    except ValueError as error:
+        raise InputError("bad_request", f"image: {error}") from error
+    reply = await service.call(lambda client: client.call(task, arguments | picture))
+    return Response(json.dumps(reply), media_type="application/json")

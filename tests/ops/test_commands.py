@@ -13,7 +13,7 @@ import typer
 from PIL import Image
 
 from replik.ops.bench.service import environment_for
-from replik.ops.cli import app
+from replik.ops.cli import app, measuring
 from replik.workers.settings import Settings
 from tests.services import edited, json_lines, quick_settings, replik, write_photos
 
@@ -26,17 +26,15 @@ def settings(tmp_path):
     return quick_settings(tmp_path)
 
 
-def leaf_commands(group, prefix="replik"):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from leaf_commands(command, f"{prefix} {name}")
-        else:
-            yield f"{prefix} {name}", command
+def leaf_commands():
+    yield from ((f"replik {name}", command) for name, command in app.commands.items() if name != "bench")
+    benchmarks = typer.main.get_command(measuring.benchmarks()).commands
+    yield from ((f"replik bench {name}", command) for name, command in benchmarks.items())
 
 
 def test_every_command_option_and_setting_is_documented():
     manual = (DOCS / "commands.md").read_text()
-    for name, command in leaf_commands(typer.main.get_command(app)):
+    for name, command in leaf_commands():
         assert re.search(f"Example: .*{name}", command.help)
         assert f"`{name}" in manual
         assert [
@@ -157,6 +155,9 @@ def test_a_store_of_a_newer_format_is_refused_with_the_remedy(settings, command)
         ["up", "no such folder"],
         ["up", "--collection", "a/b"],
         ["query"],
+        ["add", "a.jpg", "--metadata", "[1]"],
+        ["worker", "--role", "idler"],
+        ["bench", "speed"],
         ["query", "a.jpg", "--method", "paper", "--effort", "fast"],
         ["compare", "a.jpg", "b.jpg", "--output", "a.jpg"],
     ],

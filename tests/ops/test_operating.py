@@ -133,7 +133,7 @@ def test_another_data_folder_asks_the_brokers_store_and_never_its_own(service, d
         ("health", 1, "no service runs"),
         ("watch", 2, "set REPLIK_BROKER"),
         ("watch --origin a/b", 2, "origin"),
-        ("worker --role painter", 2, "the roles are"),
+        ("worker --role painter", 2, "is not one of 'extract'"),
         ("worker --role index --workers 2", 2, "only for the role extract"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 from replik.core import Index, InputError, UnavailableError
 from replik.core.results import Postponed
 from replik.ops.bench import corel
-from replik.ops.cli import search
+from replik.ops.cli import searcher
 from tests.pictures import KINDS, jpeg, of_kind
 from tests.services import encoded, json_lines, quick_settings, replik
 
@@ -60,12 +60,12 @@ def test_the_command_works_without_a_service_and_names_what_it_cannot_read(tmp_p
 
 
 def test_the_command_stops_waiting_for_a_service_that_gets_nowhere(monkeypatch):
-    monkeypatch.setattr(search, "_STALLED_SECONDS", -1)
-    monkeypatch.setattr(search, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(searcher, "_STALLED_SECONDS", -1)
+    monkeypatch.setattr(searcher, "_POLL_SECONDS", 0)
     replies, shown = (Postponed(described=count, total=9) for count in (0, 4, 4)), []
     client = SimpleNamespace(similar=lambda *_: next(replies))
     with pytest.raises(UnavailableError, match="described no picture"):
-        search._awaited(client, b"", None, lambda done, _: shown.append(done))
+        searcher._awaited(client, b"", None, lambda done, _: shown.append(done))
     assert shown == [0, 4, 4]
 
 

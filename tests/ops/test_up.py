@@ -170,7 +170,30 @@ def test_a_query_from_the_command_line_goes_through_the_service(service, drop, t
     command = [sys.executable, "-X", "importtime", "-m", "replik.ops.cli", "query", tmp_path / "copy.jpg"]
     done = subprocess.run(command, env=service.environment, capture_output=True, text=True, check=True)
     assert os.fspath(drop / "source.jpg") in done.stdout
-    assert "numba" not in done.stderr
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert loaded & {"click", "celery", "numpy", "pydantic", "redis", "rich", "typer"} == {"click"}
+
+
+def test_the_service_gives_the_command_line_names_that_are_not_utf_8_unchanged(service, drop):
+    [path] = write_photos(drop, os.fsdecode(b"caf\xe9.jpg"))
+    service.await_exactly(drop, [path])
+    done = replik(service.settings, "query", path, "--json")
+    [reply] = json_lines(done)
+    assert (reply["query"], reply["matches"][0]["path"], done.stderr) == (str(path), str(path), "")
+
+
+def test_a_query_opens_the_index_itself_when_the_web_server_refuses_it(service, drop):
+    [path] = write_photos(drop, "source.jpg")
+    service.await_exactly(drop, [path])
+    lock = service.settings.data / "service.lock"
+    record = lock.read_text()
+    lock.write_text(json.dumps(json.loads(record) | {"token": "wrong"}))
+    try:
+        done = replik(service.settings, "query", path)
+    finally:
+        lock.write_text(record)
+    assert "without the service" in done.stderr
+    assert str(path) in done.stdout.splitlines()[1]
 
 
 def test_add_and_backup_work_beside_the_service(service, tmp_path):

@@ -112,3 +112,10 @@ def test_status_metrics_and_health(http, add):
     assert status["rate"] >= 0
     assert f'replik_collection_images{{collection="{add.collection}"}} 1.0' in http.get("/metrics").text
     assert http.get("/health", headers={"Authorization": ""}).json() == {"status": "ok", "error": None}
+
+
+def test_the_relay_passes_on_only_searches_and_only_with_the_token(http):
+    assert http.post("/relay/replik.query", json={"id": "0" * 16}).json()["error"]["code"] == "unknown_id"
+    assert code_of(http.post("/relay/replik.query", json={"image": 7})) == (422, "bad_request")
+    assert code_of(http.post("/relay/replik.status", json={})) == (422, "bad_request")
+    assert http.post("/relay/replik.query", json={}, headers={"Authorization": ""}).status_code == 401

@@ -24,7 +24,7 @@ from replik.core.catalog import Catalog
 from replik.core.errors import InputError, UnavailableError
 from replik.core.results import Effort
 from replik.core.store import pairs
-from replik.ops.bench import arrival
+from replik.ops.bench import arrival, plumbing
 from replik.ops.bench.accuracy import Progress, hardware
 from replik.ops.bench.cases import Recipe, find_sources
 from replik.ops.bench.edits import PAPER
@@ -62,7 +62,7 @@ class Result:
     workers: int
     timings: dict[str, Timing]
     rank_1: dict[str, float]  # by finder, over the first paper's five edits
-    cpu_shares: dict[str, float]  # by role, while indexing
+    cpu_shares: dict[str, float]  # by role or by kind of plumbing, while indexing
     baseline_method: str
     latency: arrival.Latency
 
@@ -104,8 +104,10 @@ def run(folders: Sequence[Path], base: Settings, *, queries: int, seed: int, pro
         their_copies = _time_queries("Baseline, copies", ask_baseline, work.copies, progress)
         their_strangers = _time_queries("Baseline, no copy", ask_baseline, work.strangers, progress)
         progress("Starting the service", 0, 0)
-        with Service(replace(settings, matching=False)) as service, Client(service.url) as client:
-            indexing, cpu_seconds = index_with_service(service, work.files, progress)
+        service = Service(replace(settings, matching=False))
+        meter = plumbing.Meter(home / "samples", service.environment)
+        with service, Client(service.url) as client:
+            indexing, cpu_seconds = index_with_service(service, work.files, progress, split=meter.split)
             copies = _time_queries("Copies", asker(client, "thorough"), work.copies, progress)
             fast = _time_queries("No copy, fast", asker(client, "fast"), work.strangers, progress)
             thorough = _time_queries("No copy", asker(client, "thorough"), work.strangers, progress)
@@ -190,7 +192,12 @@ def _index_with_baseline(baseline: Baseline, files: list[Path], workers: int, pr
 
 
 def index_with_service(
-    service: Service, files: list[Path], progress: Progress, *, until_matched: bool = False
+    service: Service,
+    files: list[Path],
+    progress: Progress,
+    *,
+    until_matched: bool = False,
+    split: Callable[[dict[str, float]], dict[str, float]] = dict,
 ) -> tuple[float, dict[str, float]]:
     """Seconds from moving the files in until all are searchable, and each role's processor seconds."""
     settings = service.settings
@@ -205,10 +212,10 @@ def index_with_service(
                 unmatched = pairs.unmatched(txn) if until_matched else 0
             return status.images + status.failed >= len(files) and not unmatched
 
-        before, started = service.cpu_seconds(), time.perf_counter()
+        before, started = split(service.cpu_seconds()), time.perf_counter()
         os.rename(files[0].parent, settings.folders[0] / _MOVED_IN)
         wait_for(is_done, "the pictures to be indexed", _INDEXING_SECONDS)
-        seconds, after = time.perf_counter() - started, service.cpu_seconds()
+        seconds, after = time.perf_counter() - started, split(service.cpu_seconds())
     used: Counter[str] = Counter()
     for name, total in after.items():
         used[name.partition("-")[0]] += round(1000 * (total - before.get(name, 0)))
@@ -259,6 +266,7 @@ def render(result: Result) -> console.Group:
         )
     table.add_row("Rank 1, the paper's five edits", *(f"{share:.1%}" for share in result.rank_1.values()))
     shares = ", ".join(f"{role} {share:.0%}" for role, share in result.cpu_shares.items() if share >= 0.005)
+    together = sum(result.cpu_shares.get(kind, 0) for kind in plumbing.KINDS)
     method = (
         f"Indexing: wall time for {result.pictures:,} pictures moved into a watched folder, with "
         f"{result.workers} extractors; the baseline ran in as many processes. Start-up, the wait for files "
@@ -267,6 +275,7 @@ def render(result: Result) -> console.Group:
         "which the baseline does not do.",
         f"A dropped copy, from its last byte to its pair on the stream: {result.latency}.",
         f"Processor time while indexing: {shares}.",
+        f"Celery, Redis and LMDB together: {together:.1%}. {plumbing.METHOD}.",
         f"Queries: the median of {result.queries}, one at a time; replik's are Celery round trips.",
         f"Baseline: {result.baseline_method}.",
         f"Hardware: {hardware()}.",

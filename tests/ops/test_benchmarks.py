@@ -1,5 +1,7 @@
 """Short runs of the benchmarks that drive a service. Their times are not judged here."""
 
+import re
+
 import pytest
 from rich.console import Console
 
@@ -40,4 +42,5 @@ def test_speed_reports_ratios_and_leaves_the_users_index_alone(photos, tmp_path)
     report = replik(settings, "bench", "speed", photos, "--queries", "3").stdout
     assert all(words in report for words in ("Indexing, per picture", "thorough", "100.0%", "Hardware"))
     assert all(words in report for words in ("Indexing and matching", "A dropped copy", "median", "slowest"))
+    assert 0 < float(re.search(r"LMDB\s+together:\s+([\d.]+)%", report)[1]) < 100
     assert not settings.data.exists()

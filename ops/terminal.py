@@ -18,20 +18,12 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
 
-    out: Console
-
 
 @cache
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, highlight=False)
-
-
-def __getattr__(name: str) -> "Console":
-    if name == "out":
-        return console()
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 class Styled(NamedTuple):

@@ -27,7 +27,7 @@ _COMMANDS_IN = {
     "duplicates": ("duplicates",),
     "collection": ("add", "list", "remove", "failures"),
     "upkeep": ("retrain", "check", "backup", "restore"),
-    "measuring": ("bench",),
+    "bench": ("bench",),
 }
 
 
@@ -38,7 +38,7 @@ class _Commands(UserDict[str, Any]):
         return import_module(f"{__name__}.{self.data[name]}").commands.commands[name]
 
 
-class _Group(click.Group):
+class TopicalGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # by topic, where click would sort them
 
@@ -49,7 +49,7 @@ class _Group(click.Group):
             sys.exit(128 + signal.SIGINT)
 
 
-app = _Group(
+app = TopicalGroup(
     "replik",
     _Commands({name: module for module, names in _COMMANDS_IN.items() for name in names}),
     help="Finds replicas of pictures: crops, scans and screenshots included.",

@@ -1,35 +1,43 @@
 """Commands that measure replik on the user's own pictures. None of them touches the user's index."""
 
+import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+import click
 
 from replik import core
-from replik.ops.cli.common import load_kernels
-from replik.ops.terminal import out, stages
+from replik.ops.cli import TopicalGroup, bench_depth
+from replik.ops.cli.bench_options import (
+    FOLDER,
+    folders_argument,
+    number_option,
+    per_folder_option,
+    seed_option,
+    workers_option,
+)
+from replik.ops.cli.common import OUTPUT, load_kernels
+from replik.ops.terminal import console, stages
 from replik.workers.settings import Settings
 
-commands = typer.Typer(
-    help="Measure replik on your own pictures.\n\nExample: replik bench speed ~/Pictures",
-    no_args_is_help=True,
-)
-
-Folders = Annotated[
-    list[Path], typer.Argument(exists=True, file_okay=False, metavar="FOLDER...", help="Folders of pictures.")
-]
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed draws the same cases.")]
-Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one a core.")]
+commands = click.Group()
 
 
-@commands.command()
-def speed(
-    folders: Folders,
-    queries: Annotated[int, typer.Option(min=1, metavar="N", help="Queries of each kind.")] = 100,
-    workers: Workers = None,
-    seed: Seed = 0,
-) -> None:
+@commands.group(cls=TopicalGroup)
+def bench() -> None:
+    """Measure replik on your own pictures.
+
+    Example: replik bench speed ~/Pictures
+    """
+
+
+@bench.command()
+@folders_argument
+@number_option("--queries", 100, "Queries of each kind.")
+@workers_option
+@seed_option
+def speed(folders: list[Path], queries: int, workers: int | None, seed: int) -> None:
     """Time indexing and queries against an OpenCV and faiss baseline. Needs replik[bench].
 
     Example: replik bench speed ~/Pictures --queries 50
@@ -40,16 +48,15 @@ def speed(
 
     with stages() as progress:
         result = speed.run(folders, settings, queries=queries, seed=seed, progress=progress)
-    out.print(speed.render(result))
+    console().print(speed.render(result))
 
 
-@commands.command()
-def scaling(
-    folders: Folders,
-    queries: Annotated[int, typer.Option(min=1, metavar="N", help="Different queries.")] = 200,
-    workers: Workers = None,
-    seed: Seed = 0,
-) -> None:
+@bench.command()
+@folders_argument
+@number_option("--queries", 200, "Different queries.")
+@workers_option
+@seed_option
+def scaling(folders: list[Path], queries: int, workers: int | None, seed: int) -> None:
     """Compare one extractor with several, saturate the store's writer, and time queries under load.
 
     Example: replik bench scaling ~/Pictures --workers 4
@@ -60,16 +67,15 @@ def scaling(
 
     with stages() as progress:
         result = scaling.run(folders, settings, queries=queries, seed=seed, progress=progress)
-    out.print(scaling.render(result))
+    console().print(scaling.render(result))
 
 
-@commands.command()
-def chaos(
-    folders: Folders,
-    faults: Annotated[int, typer.Option(min=1, metavar="N", help="How many faults to inject.")] = 200,
-    workers: Workers = None,
-    seed: Seed = 0,
-) -> None:
+@bench.command()
+@folders_argument
+@number_option("--faults", 200, "How many faults to inject.")
+@workers_option
+@seed_option
+def chaos(folders: list[Path], faults: int, workers: int | None, seed: int) -> None:
     """Kill, wipe and garble a scratch service while it indexes, and check that nothing is lost.
 
     Example: replik bench chaos ~/Pictures --faults 40
@@ -80,23 +86,36 @@ def chaos(
 
     with stages() as progress:
         result = chaos.run(folders, settings, faults=faults, seed=seed, progress=progress)
-    out.print(chaos.render(result))
-    raise typer.Exit(not result.passed)
+    console().print(chaos.render(result))
+    sys.exit(not result.passed)
 
 
-@commands.command()
+@bench.command()
+@folders_argument
+@number_option("--per-edit", 50, "Queries for each kind of edit.")
+@number_option("--no-copy", 1000, "Queries that have no copy.", least=0)
+@per_folder_option
+@click.option(
+    "--half", type=click.Choice(["tune", "report"]), default="report", help="The half that gives queries."
+)
+@click.option("--peers", is_flag=True, help="Also run the baseline, pHash and PDQ.")
+@click.option(
+    "--wrong-pairs",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder to get a picture of each false match.",
+)
+@workers_option
+@seed_option
 def accuracy(
-    folders: Folders,
-    per_edit: Annotated[int, typer.Option(min=1, metavar="N", help="Queries for each kind of edit.")] = 50,
-    no_copy: Annotated[int, typer.Option(min=0, metavar="N", help="Queries that have no copy.")] = 1000,
-    per_folder: Annotated[int | None, typer.Option(min=1, metavar="N", help="Sample each folder.")] = None,
-    half: Annotated[Literal["tune", "report"], typer.Option(help="The half that gives queries.")] = "report",
-    peers: Annotated[bool, typer.Option("--peers", help="Also run the baseline, pHash and PDQ.")] = False,
-    wrong_pairs: Annotated[
-        Path | None, typer.Option(file_okay=False, help="A folder to get a picture of each false match.")
-    ] = None,
-    workers: Workers = None,
-    seed: Seed = 0,
+    folders: list[Path],
+    per_edit: int,
+    no_copy: int,
+    per_folder: int | None,
+    half: Literal["tune", "report"],
+    peers: bool,
+    wrong_pairs: Path | None,
+    workers: int | None,
+    seed: int,
 ) -> None:
     """Count how often edited copies are found, and how often a wrong picture is.
 
@@ -116,25 +135,15 @@ def accuracy(
         result = accuracy.run(
             finders, suite, threads=settings.workers, wrong_pairs=wrong_pairs, progress=progress
         )
-    out.print(accuracy.render(result))
+    console().print(accuracy.render(result))
 
 
-@commands.command()
-def corel(
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            exists=True, file_okay=False, help="Corel-1000 (0.jpg to 999.jpg), or a folder for each category."
-        ),
-    ],
-    figure: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Draw the precisions here. Needs replik[bench].")
-    ] = None,
-    scale: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Also time queries over so many synthesized pictures.")
-    ] = 100_000,
-    seed: Seed = 0,
-) -> None:
+@bench.command()
+@click.argument("folder", type=FOLDER, help="Corel-1000 (0.jpg to 999.jpg), or a folder for each category.")
+@click.option("--figure", type=OUTPUT, help="Draw the precisions here. Needs replik[bench].")
+@number_option("--scale", 100_000, "Also time queries over so many synthesized pictures.", least=0)
+@seed_option
+def corel(folder: Path, figure: Path | None, scale: int, seed: int) -> None:
     """Measure each method of `replik similar` on pictures whose categories are known.
 
     Example: replik bench corel ~/corel1000 --figure precision.svg
@@ -146,6 +155,9 @@ def corel(
         display.check_figure(figure)
     with stages() as progress:
         result = corel.run(folder, scale=scale, seed=seed, progress=progress)
-    out.print(corel.render(result))
+    console().print(corel.render(result))
     if figure:
         corel.draw(result, figure)
+
+
+bench.commands.update(bench_depth.commands.commands)

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import lmdb
 import pytest
-import typer
 from PIL import Image
 
 from replik.ops.bench.service import environment_for
-from replik.ops.cli import app, measuring
+from replik.ops.cli import app
 from replik.workers.settings import Settings
 from tests.services import edited, json_lines, quick_settings, replik, write_photos
 
@@ -28,7 +27,7 @@ def settings(tmp_path):
 
 def leaf_commands():
     yield from ((f"replik {name}", command) for name, command in app.commands.items() if name != "bench")
-    benchmarks = typer.main.get_command(measuring.benchmarks()).commands
+    benchmarks = app.commands["bench"].commands
     yield from ((f"replik bench {name}", command) for name, command in benchmarks.items())
 
 

@@ -171,7 +171,7 @@ def test_a_query_from_the_command_line_goes_through_the_service(service, drop, t
     done = subprocess.run(command, env=service.environment, capture_output=True, text=True, check=True)
     assert os.fspath(drop / "source.jpg") in done.stdout
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert loaded & {"click", "celery", "numpy", "pydantic", "redis", "rich", "typer"} == {"click"}
+    assert loaded & {"click", "celery", "numpy", "pydantic", "redis", "rich"} == {"click"}
 
 
 def test_the_service_gives_the_command_line_names_that_are_not_utf_8_unchanged(service, drop):

@@ -20,7 +20,7 @@ from replik.core.store import entries, ledger, pairs
 from replik.core.store.database import Database, Transaction
 from replik.core.store.inverted import InvertedFile
 from replik.core.store.maintenance import Maintenance
-from replik.core.store.records import CheckedFile, StoredEntry, digest, number_key
+from replik.core.store.records import CheckedFile, StoredEntry, number_key
 
 # These bound the work and the pairs of one arrival, however many copies of it there are.
 PAIRS_AT_HOME = 10
@@ -161,23 +161,13 @@ def _join(txn: Transaction, entry_id: str, match: Match) -> None:
 
 def _report(txn: Transaction, job: Job, content: Content, matches: list[Match]) -> None:
     header, origin = content.header, txn.slots[bytes.fromhex(job.slot)].source.origin
-    file = CheckedFile(job.slot, job.path, origin, header.sha256.hex(), header.width, header.height)
-    name = _name_for(txn, file, job)
+    file = CheckedFile(
+        job.slot, job.path, origin, header.sha256.hex(), header.width, header.height, job.stamp.mtime_ns
+    )
+    name = pairs.name_for(txn, file)
     for match in matches:
         if entry := txn.entries.get(match.id.encode()):
             pairs.record(txn, name, entry.id, (file.sha256, entry.sha256), comparison_of(match))
     if pairs.is_paired(txn, name):
         txn.checked.put(name.encode(), file)
         txn.previews.write(name.encode(), content.preview)
-
-
-def _name_for(txn: Transaction, file: CheckedFile, job: Job) -> str:
-    """A renamed file keeps its name, and so its pairs. A copy beside it gets another."""
-
-    def name(*extra: str) -> str:
-        facts = "\0".join((file.origin, file.sha256, str(job.stamp.version), *extra))
-        return (pairs.CHECKED_MARK + digest(facts, 8).hex())[: pairs.NAME_LENGTH]
-
-    known = txn.checked.get(name().encode())
-    is_taken = known and known.slot != file.slot and not pairs.is_missing(txn, known)
-    return name(file.slot) if is_taken or name(file.slot).encode() in txn.checked else name()

@@ -6,11 +6,12 @@ those bytes. A dismissal joins two SHA-256s, and outlasts both pictures.
 
 import time
 from collections.abc import Iterator
+from itertools import chain
 
 from replik.core.errors import InputError
 from replik.core.results import Comparison, Pair, Pictured
 from replik.core.store.database import Transaction
-from replik.core.store.records import CheckedFile, StoredPair, number_key
+from replik.core.store.records import CheckedFile, StoredPair, digest, number_key
 
 CURSOR = "matched"  # the counter that holds the number of the last entry searched for
 RETRACTIONS = "retraction"  # the counter that rises whenever pairs go out of view
@@ -96,6 +97,17 @@ def between(txn: Transaction, after: int, before: int | None, *, newest: bool) -
 def is_missing(txn: Transaction, file: CheckedFile) -> bool:
     slot = txn.slots.get(bytes.fromhex(file.slot))
     return slot is None or slot.sha256 != file.sha256
+
+
+def name_for(txn: Transaction, file: CheckedFile) -> str:
+    """A touched or renamed file keeps its name, and so its pairs. Any other copy gets the next one."""
+    stem = CHECKED_MARK + digest(f"{file.origin}\0{file.sha256}", 4).hex()
+    named = {name.decode(): known for name, known in txn.checked.items(stem.encode())}
+    alike = [row for row in named.items() if (row[1].origin, row[1].sha256) == (file.origin, file.sha256)]
+    touched = (name for name, known in alike if known.slot == file.slot)
+    renamed = (name for name, known in alike if known.mtime_ns == file.mtime_ns and is_missing(txn, known))
+    number = int(max(named).removeprefix(stem), 16) + 1 if named else 0
+    return next(chain(touched, renamed), f"{stem}{number:0{NAME_LENGTH - len(stem)}x}")
 
 
 def _pictured(txn: Transaction, name: str) -> Pictured:

@@ -89,6 +89,7 @@ class CheckedFile:
     sha256: str
     width: int
     height: int
+    mtime_ns: int = 0
 
 
 @dataclass

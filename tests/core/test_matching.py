@@ -181,6 +181,27 @@ def test_a_check_only_file_is_announced_once_and_never_added(index, folder):
         index.preview(pair.arrival.preview)
 
 
+def test_check_only_copies_each_keep_their_pair_when_touched_and_then_renamed(index, folder):
+    def announced():
+        return [(pair.sequence, os.path.basename(pair.arrival.path)) for pair in index.matches()]
+
+    add(index, whole=original(1))
+    for path in (folder / "a", folder / "b"):
+        path.write_bytes(cropped(1))
+        check(index, path)
+    for seconds, path in enumerate((folder / "b", folder / "a")):
+        os.utime(path, (seconds, seconds))
+        assert check(index, path)
+        index.observe(CHECKED, gone=[str(path)])
+        check(index, path.rename(path.with_suffix(".done")))
+    assert announced() == [(1, "a.done"), (2, "b.done")]
+
+    index.observe(CHECKED, gone=[str(folder / "a.done")])
+    (later := folder / "later").write_bytes(cropped(1))
+    check(index, later)
+    assert (announced(), index.check()) == ([(1, "a.done"), (2, "b.done"), (3, "later")], [])
+
+
 def test_a_check_only_file_that_is_no_picture_or_has_just_gone_gets_its_outcome(index, folder):
     add(index, whole=original(1))
     (junk := folder / "junk.jpg").write_bytes(b"junk")

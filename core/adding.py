@@ -10,7 +10,7 @@ from replik.core.errors import InputError
 from replik.core.files import Sighting, Stamp
 from replik.core.jobs import Job, Outcome, Source
 from replik.core.results import Failure
-from replik.core.store import entries, ledger
+from replik.core.store import entries, ledger, readings
 from replik.core.store.database import Database
 from replik.core.store.records import file_scope, slot_key
 
@@ -50,7 +50,9 @@ def enter(database: Database, source: Source, sightings: list[Sighting], named: 
     keys = [slot_key(file_scope(source), each.path) for each in sightings]
     with database.write() as txn:
         entries.open_collection(txn, source.collection)
-        insisted = named | {slot.name for key in keys if (slot := txn.slots.get(key)) and slot.problem}
+        failed = {slot.name: slot.problem for key in keys if (slot := txn.slots.get(key)) and slot.problem}
+        fatal = {path for path, problem in failed.items() if problem.code == ledger.CRASH}
+        insisted = (named | failed.keys()) - fatal
         ledger.see(txn, source, [each for each in sightings if each.path not in insisted])
         ledger.see(txn, source, [each for each in sightings if each.path in insisted], insist=True)
     return keys
@@ -64,16 +66,24 @@ def work_off(
 ) -> None:
     """Reads the files of those slots that wait. `progress` hears how many no longer do."""
 
-    def waiting() -> list[Job]:
+    def waiting(attempts: int = 0) -> list[Job]:
         with database.read() as txn:
             slots = ((key, txn.slots.get(key)) for key in keys)
-            return [ledger.job_of(txn, key, slot) for key, slot in slots if slot and slot.pending]
+            due = ((key, slot) for key, slot in slots if slot and slot.pending and slot.attempts >= attempts)
+            return [ledger.job_of(txn, key, slot) for key, slot in due]
 
+    def examine(job: Job) -> Outcome:
+        with readings.noted(database, job):
+            return ingest.examine_file(job)
+
+    readings.blame_abandoned(database)
     try:
+        for suspect in waiting(attempts=1):  # alone, so that a further crash counts against no other file
+            commit([examine(suspect)])
         # A job is issued again if a watcher beside us sees its file change, or its content is removed.
         while jobs := waiting():
             done = len(keys) - len(jobs)
-            for outcomes in batching.batches(batching.in_parallel(ingest.examine_file, jobs)):
+            for outcomes in batching.batches(batching.in_parallel(examine, jobs)):
                 commit(outcomes)
                 done += len(outcomes)
                 progress(done)

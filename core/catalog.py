@@ -228,7 +228,7 @@ class Catalog:
     def blame(self, job: Job) -> None:
         """Notes that a worker died or hung while it read this job's file."""
         with self.database.write() as txn:
-            ledger.blame(txn, job)
+            ledger.blame(txn, bytes.fromhex(job.slot), job.ticket)
 
     def spare(self, source: Source, root: str) -> None:
         """Shields what is missing below `root` from `prune` for good: the root itself went away."""

@@ -25,8 +25,9 @@ from replik.core.store.records import (
 )
 
 MAX_ATTEMPTS = 3
+CRASH = "decoder_crash"
 _VANISHED = Problem("vanished", "the file went away before it could be read")
-_FATAL = Problem("decoder_crash", f"reading it crashed or hung a worker {MAX_ATTEMPTS} times")
+_FATAL = Problem(CRASH, f"reading it crashed or hung a process {MAX_ATTEMPTS} times")
 # These say nothing of a file's bytes, which may well be the ones that are indexed.
 _ACCESS_PROBLEMS = frozenset({"not_found", "unreadable", "still_changing", "garbled_outcome"})
 
@@ -147,11 +148,10 @@ def lose(txn: Transaction, source: Source, path: str) -> None:
     _save(txn, key, slot)
 
 
-def blame(txn: Transaction, job: Job) -> None:
-    """Counts a worker's death while it read this file, and sets the file aside after a few."""
-    key = bytes.fromhex(job.slot)
+def blame(txn: Transaction, key: bytes, ticket: int) -> None:
+    """Counts a process's death while it read this file, and sets the file aside after a few."""
     slot = txn.slots.get(key)
-    if slot and slot.pending and slot.ticket == job.ticket:
+    if slot and slot.pending and slot.ticket == ticket:
         slot.attempts += 1
         if slot.attempts >= MAX_ATTEMPTS:
             _fail(txn, key, slot, _FATAL)

@@ -1,14 +1,40 @@
 """Real files and odd pictures through the library's front door."""
 
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
 
 from replik.core import Index, InputError, batching
+from replik.core.files import Sighting, Stamp
 from replik.core.jobs import Source
+from replik.core.store import ledger, readings
 from tests.core.stock import cropped, found, original
 from tests.pictures import jpeg, photo
+
+# The process dies on one file, while another thread is in the middle of a sound one.
+FATAL_ADD = """
+import os, signal, sys, threading
+from replik.core import Index, batching, ingest
+
+examine, bystander = ingest.examine, threading.Event()
+
+def fatal(job, data):
+    is_alone = threading.current_thread() is threading.main_thread()
+    if data == b"fatal":
+        is_alone or bystander.wait(30)
+        os.kill(os.getpid(), signal.SIGKILL)
+    if not is_alone:
+        bystander.set()
+        threading.Event().wait(30)
+    return examine(job, data)
+
+ingest.examine, batching.cores = fatal, lambda: 2
+Index(sys.argv[1]).add_files(sys.argv[2:])
+"""
 
 
 def paths_found(index, seed):
@@ -153,3 +179,24 @@ def test_an_interrupted_add_lists_what_it_did_not_read(tmp_path, monkeypatch):
             index.add_files(paths, progress=interrupt)
         assert (index.status().pending, [each.code for each in index.failures()]) == (0, ["interrupted"] * 3)
         assert index.add_files(paths).indexed == 5
+
+
+def test_a_file_that_kills_the_process_is_set_aside_and_takes_no_other_with_it(index, folder):
+    (fatal := folder / "fatal.jpg").write_bytes(b"fatal")
+    (sound := folder / "sound.jpg").write_bytes(original(0))
+    command = [sys.executable, "-c", FATAL_ADD, index.folder, fatal, sound]
+    ends = [subprocess.run(command, check=False).returncode for _ in range(ledger.MAX_ATTEMPTS + 2)]
+    assert ends == [-signal.SIGKILL] * ledger.MAX_ATTEMPTS + [0, 0]
+    report = index.add_files(folder)
+    assert (report.indexed, [each.code for each in report.failures]) == (1, ["decoder_crash"])
+    index.retry_failures()
+    assert [each.code for each in index.add_files(folder).failures] == ["not_an_image"]
+
+
+def test_a_file_that_another_add_is_still_reading_is_not_blamed(index):
+    index.observe(Source(), [Sighting("/slow.jpg", Stamp(1, 1, 1))])
+    (job,) = index.jobs(Source(), ["/"])
+    for _ in range(ledger.MAX_ATTEMPTS):
+        with readings.noted(index.database, job):
+            readings.blame_abandoned(index.database)
+    assert index.jobs(Source(), ["/"]) == [job]

@@ -182,6 +182,22 @@ def test_the_service_gives_the_command_line_names_that_are_not_utf_8_unchanged(s
     assert (reply["query"], reply["matches"][0]["path"], done.stderr) == (str(path), str(path), "")
 
 
+@pytest.mark.parametrize("words", ["query", "query --json", "query --collection misspelt --json"])
+def test_a_query_prints_the_same_with_and_without_the_service(service, drop, tmp_path, words):
+    [source] = write_photos(drop, "source.jpg")
+    service.await_exactly(drop, [source])
+    [entry], alone = service.entries(drop), replace(service.settings, data=tmp_path / "backup")
+    replik(service.settings, "backup", alone.data)
+    (asked := tmp_path / "asked").mkdir()
+    contents = {"copy": edited(Image.open(source)), "cut": source.read_bytes()[:2000], "text": b"no picture"}
+    for name, data in {**contents, "empty": b""}.items():
+        (asked / name).write_bytes(data)
+    ids = ["--id", entry.id, "--id", os.fsdecode(b"caf\xe9"), "--id", ""]
+    command = [*words.split(), asked, asked / "text", tmp_path / "absent", *ids]
+    served, direct = (replik(each, *command, status=1) for each in (service.settings, alone))
+    assert (served.stdout, served.stderr) == (direct.stdout, direct.stderr)
+
+
 def test_a_query_opens_the_index_itself_when_the_web_server_refuses_it(service, drop):
     [path] = write_photos(drop, "source.jpg")
     service.await_exactly(drop, [path])

@@ -21,7 +21,7 @@ class Batch:
     jobs: list[Job]
     shipped: bool = False  # the watcher read the files, and attached their bytes by ticket
     problems: dict[str, Problem] = field(default_factory=dict)  # by ticket: what it could not read
-    traced: bool = False  # the extractor notes each file before it reads it, for an exchange with Redis
+    traced: bool = False  # the extractor notes each file in Redis before it reads it
     origin: str = ""  # whose paths these are
 
 

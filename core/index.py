@@ -223,9 +223,9 @@ class Index(Catalog):
         with self._asking(image, limit, collections) as (txn, query, scope):
             live = txn.manifest().live
             codebook, cached = self._inverted.codebook(txn, live), self._bags
-            vectors = query.features(AS_INDEXED).vectors[1:]
-            if not len(vectors):
-                return Ranking(blank=query.blank)
+            view = query.view(AS_INDEXED)
+            if view is None or not len(vectors := view.vectors[0, 1:]):
+                return Ranking(blank=view is None)
             if cached is None or cached[0] != txn.id:
                 cached = self._bags = txn.id, Bags.of(txn, self._inverted.segments(txn, live), len(codebook))
             bags, words = cached[1], codebook.nearest(vectors, 1, INDEX_BEAM)[:, 0]

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 NEAR_LANES = 16
+ABOVE_LANES = 32
 
 # Without "nnan" and "ninf", so that infinity stays usable as a bound.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -63,6 +64,13 @@ def _emit_near(context: Any, builder: Any, signature: Any, arguments: Any) -> An
     return builder.zext(builder.bitcast(close, ir.IntType(NEAR_LANES)), ir.IntType(64))
 
 
+def _emit_above(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = ir.VectorType(ir.FloatType(), ABOVE_LANES).as_pointer()
+    first, second = (builder.load(builder.inttoptr(address, vector), align=4) for address in arguments)
+    greater = builder.fcmp_ordered(">", first, second)
+    return builder.zext(builder.bitcast(greater, ir.IntType(ABOVE_LANES)), ir.IntType(64))
+
+
 # What numba lacks, for use inside kernels only.
 _U64, _I64 = numba.types.uint64, numba.types.int64
 # The number of set bits.
@@ -75,3 +83,5 @@ prefetch: Callable[[Any], None] = intrinsic(lambda _, address: (numba.types.void
 near: Callable[[Any, Any, int], int] = intrinsic(
     lambda _, address, bits, limit: (_I64(_U64, _U64, _I64), _emit_near)
 )
+# Bit i says whether the i-th of the ABOVE_LANES floats at one address is greater than that at another.
+above: Callable[[Any, Any], int] = intrinsic(lambda _, first, second: (_U64(_U64, _U64), _emit_above))

@@ -65,6 +65,21 @@ class Comparison:
     match_outline: Points
     transform: Points  # 3 x 3, maps the query onto the match
 
+    @staticmethod
+    def exact(width: int, height: int) -> "Comparison":
+        whole = [[float(x * width), float(y * height)] for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
+        return Comparison(
+            verdict="exact",
+            score=1.0,
+            reason=None,
+            mirrored=False,
+            query_overlap=1.0,
+            match_overlap=1.0,
+            query_outline=whole,
+            match_outline=whole,
+            transform=[[float(row == column) for column in range(3)] for row in range(3)],
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Match(Comparison, Item):

@@ -3,6 +3,7 @@
 import tempfile
 
 import cv2
+import numpy as np
 
 from replik.core import synthetic
 from replik.core.arrays import U8
@@ -18,6 +19,8 @@ def warm_up() -> None:
     pictures = [synthetic.picture(seed, 160, 120) for seed in range(10)]
     half_covered = pictures[0].copy()
     half_covered[:, 70:] = pictures[1][::-1, 70:]
+    striped = pictures[0].copy()
+    striped[np.arange(120) % 16 < 8] //= 2
     with tempfile.TemporaryDirectory(prefix="replik-") as folder, Index(folder) as index:
         index.add_many((str(number), _jpeg(picture)) for number, picture in enumerate(pictures))
         index.retrain()
@@ -25,6 +28,7 @@ def warm_up() -> None:
         index.query(
             _jpeg(cv2.blur(pictures[0], (15, 15)).astype("u1"))
         )  # too few inliers to spare the pixels
+        index.query(_jpeg(255 - striped))  # a negative takes a search through most lenses
         index.rank(_jpeg(pictures[0]))
         index.similar(_jpeg(pictures[0]))
         index.similar(_jpeg(pictures[0]), method="color")

@@ -8,10 +8,10 @@ import numpy as np
 from numpy import float32, uint64
 
 from replik.core.arrays import F32, I32, I64, U64
-from replik.core.features.basis import DIMENSIONS
-from replik.core.jit import kernel
+from replik.core.features import basis
+from replik.core.jit import ABOVE_LANES, above, kernel
 
-WORD_DIMENSIONS = 32  # words are told apart on the leading components only
+WORD_DIMENSIONS = ABOVE_LANES  # words are told apart on the leading components only
 
 _LANES = 16
 _NO_NODE = (0x7F800000 << 32) | 0xFFFFFFFF  # infinitely far, and node -1
@@ -30,68 +30,77 @@ def _distances(columns: F32, start: int, fan: int, vectors: F32, row: int, squar
 
 
 @kernel
-def _keep_nearest(square_bits: I32, first: int, fan: int, kept: I64, level: int, width: int) -> None:
-    """Merges nodes into the sorted kept[level, :width], whose items are distance bits << 32 | node.
+def _keep_nearest(square_bits: I32, first: int, fan: int, kept: I64, row: int) -> None:
+    """Merges nodes into the sorted kept[row], whose items are distance bits << 32 | node.
 
     Positive floats order like their bits, and a minimum over integers vectorizes.
     """
-    previous = np.int64(-1)
+    width = kept.shape[1]
     for _ in range(width):
-        nearest = np.int64(_NO_NODE)
+        least = np.int32(_NO_NODE >> 32)
         for child in range(fan):
-            item = np.int64(square_bits[child]) << 32 | (first + child)
-            nearest = min(nearest, item if item > previous else np.int64(_NO_NODE))
+            least = min(least, square_bits[child])
         at = width - 1
-        if nearest >> 32 >= kept[level, at] >> 32:
+        if least >= kept[row, at] >> 32:
             return
-        while at and kept[level, at - 1] > nearest:
-            kept[level, at] = kept[level, at - 1]
+        nearest = np.int32(fan)
+        for child in range(fan):
+            nearest = min(nearest, np.int32(child if square_bits[child] == least else fan))
+        square_bits[nearest] = _NO_NODE >> 32
+        while at and kept[row, at - 1] >> 32 > least:
+            kept[row, at] = kept[row, at - 1]
             at -= 1
-        kept[level, at] = previous = nearest
+        kept[row, at] = np.int64(least) << 32 | (first + nearest)
 
 
 @kernel
-def _search(
-    columns: F32, starts: I64, radii: F32, children: I32, depth: int, vectors: F32, count: int, beam: int
-) -> I32:
-    words = np.empty((len(vectors), count), np.int32)
+def _by_sphere(opened: I64, spheres: int) -> I64:
+    """The flat places of the items, grouped by their node. A counting sort."""
+    items, ends = opened.ravel(), np.zeros(spheres + 1, np.int64)
+    for item in items:
+        if item != _NO_NODE:
+            ends[(item & _NODE_BITS) + 1] += 1
+    ends = np.cumsum(ends)
+    places = np.empty(ends[-1], np.int64)
+    for place, item in enumerate(items):
+        if item != _NO_NODE:
+            places[ends[item & _NODE_BITS]] = place
+            ends[item & _NODE_BITS] += 1
+    return places
+
+
+@kernel
+def _descend(
+    columns: F32, starts: I64, radii: F32, children: I32, vectors: F32, opened: I64, kept: I64, last: bool
+) -> None:
+    """Fills kept (n, width) with the nearest children of each vector's opened (n, beam) spheres.
+
+    It goes sphere by sphere, so that each one's children are fetched into the cache only once.
+    """
     squares = np.empty(np.max(starts[1:] - starts[:-1]) // WORD_DIMENSIONS, np.float32)
     square_bits = squares.view(np.int32)
-    kept = np.empty((depth + 1, max(beam, count)), np.int64)
-    halves = kept.view(np.float32)  # [level, 2 * i + 1] is item i's squared distance
-    for row in range(len(vectors)):
-        kept[:] = _NO_NODE
-        kept[0, 0] = 0
-        for level in range(1, depth + 1):
-            width = count if level == depth else beam
-            for i in range(beam):
-                if kept[level - 1, i] == _NO_NODE:
-                    break
-                node = kept[level - 1, i] & _NODE_BITS
-                gap = math.sqrt(halves[level - 1, 2 * i + 1]) - radii[node]
-                # The search sphere reaches to the worst word kept. If it does not clip this one, go on.
-                if level == depth and gap > math.sqrt(halves[level, 2 * count - 1]):
-                    continue
-                padded_fan = (starts[node + 1] - starts[node]) // WORD_DIMENSIONS
-                _distances(columns, starts[node], padded_fan, vectors, row, squares)
-                _keep_nearest(square_bits, children[node], padded_fan, kept, level, width)
-        for i in range(count):
-            words[row, i] = -1 if kept[depth, i] == _NO_NODE else (kept[depth, i] & _NODE_BITS) - len(radii)
-    return words
+    # [row, 2 * i + 1] is item i's squared distance.
+    opened_halves, kept_halves = opened.view(np.float32), kept.view(np.float32)
+    for place in _by_sphere(opened, len(radii)):
+        row, i = divmod(place, opened.shape[1])
+        node = opened[row, i] & _NODE_BITS
+        # The search sphere reaches to the worst word kept. If it does not clip this one, go on.
+        if last and math.sqrt(opened_halves[row, 2 * i + 1]) - radii[node] > math.sqrt(kept_halves[row, -1]):
+            continue
+        padded_fan = (starts[node + 1] - starts[node]) // WORD_DIMENSIONS
+        _distances(columns, starts[node], padded_fan, vectors, row, squares)
+        _keep_nearest(square_bits, children[node], padded_fan, kept, row)
 
 
 @kernel
 def _signatures(centres: F32, vectors: F32, words: I32) -> U64:
-    signatures = np.empty(words.shape, np.uint64)
+    signatures, signs = np.empty(words.shape, np.uint64), basis.signs(vectors)
     for row in range(len(vectors)):
+        trailing = signs[row] >> uint64(WORD_DIMENSIONS) << uint64(WORD_DIMENSIONS)
+        vector = vectors.ctypes.data + uint64(row * vectors.strides[0])
         for probe in range(words.shape[1]):
-            centre = centres[words[row, probe]]
-            bits = uint64(0)
-            for i in range(WORD_DIMENSIONS):
-                bits |= uint64(vectors[row, i] > centre[i]) << uint64(i)
-            for i in range(WORD_DIMENSIONS, DIMENSIONS):
-                bits |= uint64(vectors[row, i] > 0) << uint64(i)
-            signatures[row, probe] = bits
+            centre = centres.ctypes.data + uint64(max(words[row, probe], 0) * centres.strides[0])
+            signatures[row, probe] = uint64(above(vector, centre)) | trailing
     return signatures
 
 
@@ -130,12 +139,17 @@ class Codebook:
 
         Each level opens the `beam` nearest spheres. Without a beam the result is exact.
         """
-        tree = self._columns, self._starts, self._radii, self._children, self._depth
-        return _search(*tree, vectors, count, beam or len(self._radii))
+        tree = self._columns, self._starts, self._radii, self._children
+        kept = np.zeros((len(vectors), 1), np.int64)  # the root
+        for levels_left in range(self._depth, 0, -1):
+            width = count if levels_left == 1 else beam or len(self._radii)
+            opened, kept = kept, np.full((len(vectors), width), _NO_NODE)
+            _descend(*tree, vectors, opened, kept, levels_left == 1)
+        return np.where(kept == _NO_NODE, -1, (kept & _NODE_BITS) - len(self._radii)).astype(np.int32)
 
     def signatures(self, vectors: F32, words: I32) -> U64:
         """Where in its word's cell a vector lies: one bit a dimension (Jégou, Douze and Schmid 2008)."""
-        return _signatures(self.words, vectors, words)
+        return _signatures(self.words, np.ascontiguousarray(vectors, np.float32), words)
 
     def pack(self) -> bytes:
         buffer = io.BytesIO()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from replik.core.arrays import F32, U8
+from replik.core.arrays import F32, U8, U64
 from replik.core.features.descriptors import LENGTH, mirror_permutation, negative_permutation
-from replik.core.jit import kernel
+from replik.core.jit import ABOVE_LANES, NEAR_LANES, above, kernel
 
 DIMENSIONS = 64
 CODE_BYTES = DIMENSIONS // 2
@@ -72,3 +72,14 @@ def fit(descriptors: F32) -> Basis:
     return Basis(
         mean.astype(np.float32), kept[1].T.copy(), np.float32(_STEP) * np.sqrt(kept[0]), kept[2], kept[3]
     )
+
+
+@kernel
+def signs(vectors: F32) -> U64:
+    """A bit for each positive component of contiguous vectors, then zeros for `near` to read into."""
+    bits, zeros = np.zeros(len(vectors) + NEAR_LANES, np.uint64), np.zeros(ABOVE_LANES, np.float32)
+    for row in range(len(vectors)):
+        for start in range(0, DIMENSIONS, ABOVE_LANES):
+            address = vectors.ctypes.data + np.uint64(4 * (row * DIMENSIONS + start))
+            bits[row] |= above(address, zeros.ctypes.data) << np.uint64(start)
+    return bits

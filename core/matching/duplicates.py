@@ -25,21 +25,6 @@ def _links(txn: Transaction, dismissed: set[tuple[int, int]]) -> grouping.Links:
     return dict(links)
 
 
-def _identical(entry: StoredEntry) -> Comparison:
-    whole = [[float(x * entry.width), float(y * entry.height)] for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
-    return Comparison(
-        verdict="exact",
-        score=1.0,
-        reason=None,
-        mirrored=False,
-        query_overlap=1.0,
-        match_overlap=1.0,
-        query_outline=whole,
-        match_outline=whole,
-        transform=[[float(row == column) for column in range(3)] for row in range(3)],
-    )
-
-
 class Survey:
     """Links through other collections count too, though only the members in `collection` are listed."""
 
@@ -96,5 +81,5 @@ class Survey:
 
     def _against(self, copy: StoredEntry, original: StoredEntry) -> Comparison | None:
         if copy.content == original.content:
-            return _identical(copy)
+            return Comparison.exact(copy.width, copy.height)
         return self._links.get(copy.content, {}).get(original.content)

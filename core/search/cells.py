@@ -10,7 +10,9 @@ from numpy import float32, uint64
 from replik.core.arrays import F32, F64, U8
 from replik.core.features.extraction import grey
 from replik.core.jit import kernel
+from replik.core.search.outline import Box
 from replik.core.search.registration import blurred
+from replik.core.search.tones import palette, tone_mapping
 
 _CELLS = 300
 _MIN_CELL = 5  # pixels
@@ -21,6 +23,11 @@ _AA, _BB, _AB, _TENSOR_A, _TENSOR_B, _TENSOR_AB, _FLOW, _COUNT = 0, 1, 2, 3, 6, 
 def ramp(value: F64 | float, low: float, high: float) -> F64:
     """0 up to `low`, 1 from `high` on."""
     return np.minimum(np.maximum((value - low) / (high - low), 0), 1)
+
+
+def mean(values: F64, weights: F64, doubt: float = 0.5) -> float:
+    """Weighted, and drawn towards zero where the weights add up to only a few cells."""
+    return float(np.vdot(values, weights) / (weights.sum() + doubt + 1e-12))
 
 
 @kernel
@@ -86,9 +93,9 @@ def _along(cell: F64, tensor: int, cosine: float, sine: float) -> float:
 
 @kernel
 def _measures(means: F64) -> F64:
-    """(7, rows, columns): the fields of `Detail`."""
+    """(10, rows, columns): the fields of `Detail`."""
     rows, columns = means.shape[:2]
-    measures = np.empty((7, rows, columns))
+    measures = np.empty((10, rows, columns))
     # What counts as flat, in squared grey levels. Less in fog, or nothing there would count.
     flat_a = min(2.0, 0.02 + 0.1 * means[:, :, _AA].mean())
     flat_b = min(2.0, 0.02 + 0.1 * means[:, :, _BB].mean())
@@ -116,8 +123,10 @@ def _measures(means: F64) -> F64:
             measures[2, row, column] = aa / (aa + flat_a) * bb / (bb + flat_b)
             measures[3, row, column] = cell[_AB] / math.sqrt((aa + flat_a / 10) * (bb + flat_b / 10))
             measures[4, row, column] = _along(cell, _TENSOR_AB, cosine, sine) / math.sqrt(along_a * along_b)
-            measures[5, row, column] = math.sqrt(dx * dx + dy * dy) / (xx * yy - xy * xy)
-            measures[6, row, column] = abs(cell[_TENSOR_B] - cell[_TENSOR_B + 2]) / slope_b
+            measures[5, row, column] = abs(cell[_TENSOR_B] - cell[_TENSOR_B + 2]) / slope_b
+            measures[6, row, column] = dx / (xx * yy - xy * xy)
+            measures[7, row, column] = dy / (xx * yy - xy * xy)
+            measures[8, row, column], measures[9, row, column] = xx / (xx + yy), xy / (xx + yy)
     return measures
 
 
@@ -130,41 +139,17 @@ class Detail:
     textured: F64  # 0 if either is flat, towards 1 if both have clear detail
     correlation: F64
     lengthwise: F64  # the correlation along the cell's main edge, where two unrelated edges have none
-    shift: F64  # pixels from one's detail to the other's
     upright: F64  # 1 if all edges are level, or all vertical
+    shift_x: F64  # pixels from one's detail to the other's
+    shift_y: F64
+    firm_x: F64  # the gradients' tensor, with a trace of 1: an edge cannot show a shift along itself
+    firm_xy: F64
 
 
 def _bands(plane: U8) -> tuple[F32, F32]:
     sharp = plane.astype(np.float32)
     middle = blurred(sharp, 1.8)
     return blurred(sharp, 0.7) - middle, middle - blurred(middle, 3.5)
-
-
-def palette(plane: U8, inside: U8) -> U8:
-    """255 where a pixel has one of the few exact tones that fill graphics: paper, panels, ink."""
-    counts = cv2.calcHist([plane], [0], inside, [256], [0, 256]).ravel()
-    near, around = np.convolve(counts, np.ones(3), "same"), np.convolve(counts, np.ones(25), "same")
-    peaks = (near > 0.025 * counts.sum()) & (near > 0.45 * around)
-    return np.asarray(
-        cv2.LUT(plane, (np.convolve(peaks, np.ones(5), "same") > 0).astype(np.uint8) * 255), np.uint8
-    )
-
-
-def tone_mapping(source: F64, target: F64, trust: F64, *, curved: bool) -> tuple[F64, F64]:
-    """A robust colour mapping, (terms, 3) to add to the identity, and each cell's error under it."""
-    given, change = source.reshape(-1, 3) / 255, (target - source).reshape(-1, 3) / 255
-    terms = np.ones((len(given), 7 if curved else 4))
-    terms[:, :3] = given
-    if curved:  # a tone curve, and light that falls off to one side
-        terms[:, 4] = np.square(given @ np.full(3, 1 / 3))
-        terms[:, 5:] = 0.1 * (np.indices(trust.shape).reshape(2, -1).T / trust.shape - 0.5)
-    squares = np.zeros(len(given))
-    for _ in range(3):
-        weighted = terms.T * (trust.ravel() / (1 + squares / 12**2) ** 2)
-        # Drawn towards no change, for the colours that the trusted cells do not have.
-        mapping = np.linalg.solve(weighted @ terms + 0.01 * np.eye(terms.shape[1]), weighted @ change)
-        squares = np.square(terms @ mapping - change) @ np.full(3, 255**2 / 3)
-    return np.asarray(mapping, np.float64), np.sqrt(squares).reshape(trust.shape)
 
 
 class Cells:
@@ -214,23 +199,21 @@ class Cells:
     def size(self) -> tuple[int, int]:
         return self.inside.shape[1], self.inside.shape[0]
 
-    def excerpt(self) -> tuple[float, float, float, float] | None:
-        """The upright rectangle that holds all the agreement, if it leaves out much that differs.
-
-        That is a cropped picture in other surroundings. Left, top, right and bottom run from 0 to 1.
-        """
+    def richest_box(self) -> Box | None:
+        """The upright rectangle with the most agreement and the least that differs, from 0 to 1."""
         if self.differing.sum() < 0.1 * self.inside.sum():
             return None
         top, left, bottom, right = _richest_rectangle(self.proven + 0.2 * self.inside - 1.2 * self.differing)
-        outside = np.ones_like(self.inside)
-        outside[top:bottom, left:right] = 0
-        area, proven, differing = (
-            np.vdot(each, outside) for each in (self.inside, self.proven, self.differing)
-        )
-        if min(bottom - top, right - left) < 4 or differing <= 0.4 * area or proven > 0.12 * differing:
+        if min(bottom - top, right - left) < 4:
             return None
-        rows, columns = outside.shape
+        rows, columns = self.inside.shape
         return left / columns, top / rows, right / columns, bottom / rows
+
+    def differ_around(self, part: U8) -> bool:
+        """Whether the pictures have much around these pixels, and share none of it."""
+        outside = cv2.resize(part * 255, self.size, interpolation=cv2.INTER_AREA) < 100
+        area, proven, differing = (each[outside].sum() for each in (self.inside, self.proven, self.differing))
+        return bool(differing > max(0.35 * area, 0.05 * self.inside.sum(), 7 * proven))
 
 
 @kernel

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from replik.core.arrays import F32, U8
-from replik.core.features.extraction import grey
-from replik.core.search.cells import Cells, palette, tone_mapping
+from replik.core.search.cells import Cells
+from replik.core.search.tones import strongest_channel, tone_mapping
 
 _DIFFERENT = 28  # levels in any channel
 
@@ -16,11 +16,6 @@ def _morphed(mask: U8, *steps: tuple[int, int]) -> U8:
     for operation, side in steps:
         mask = np.asarray(cv2.morphologyEx(mask, operation, np.ones((side, side), np.uint8)), np.uint8)
     return mask
-
-
-def _strongest_channel(colour: U8) -> U8:
-    red, green, blue = cv2.split(colour)
-    return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
 
 
 def _colours(picture: U8, mask: U8, bins: int) -> F32:
@@ -33,7 +28,7 @@ def _colours(picture: U8, mask: U8, bins: int) -> F32:
 def _rim_in_both(pictures: tuple[U8, U8], apart: U8, inside: U8) -> float:
     blobs = _morphed(apart, (cv2.MORPH_OPEN, 5), (cv2.MORPH_CLOSE, 11))
     rim = _morphed(blobs, (cv2.MORPH_GRADIENT, 3)) & _morphed(inside, (cv2.MORPH_ERODE, 5))
-    edges = (_strongest_channel(_morphed(each, (cv2.MORPH_GRADIENT, 3))) for each in pictures)
+    edges = (strongest_channel(_morphed(each, (cv2.MORPH_GRADIENT, 3))) for each in pictures)
     weaker, stronger = sorted(cv2.mean(each, rim)[0] * cv2.countNonZero(rim) for each in edges)
     return weaker / (stronger + 500) * min(1, 20 * cv2.countNonZero(blobs) / cv2.countNonZero(inside))
 
@@ -48,13 +43,12 @@ class Difference:
     covered: float = 0
     solid: float = 0  # whether there is a differing region thicker than a line of text
     swapped: float = 0  # how far thick regions hold the same colours in both, as when something has moved
-    drawn: float = 0  # their share in flat, exact tones, in the picture where it is larger
 
     @classmethod
     def of(cls, a: U8, b: U8, inside: U8, cells: Cells) -> "Difference":
         mapping = tone_mapping(cells.colour_b, cells.colour_a, cells.trust, curved=False)[0].T
         b = np.asarray(cv2.transform(b, mapping * (1, 1, 1, 255) + np.eye(3, 4)), np.uint8)
-        distance = cv2.blur(_strongest_channel(np.asarray(cv2.absdiff(a, b), np.uint8)), (3, 3))
+        distance = cv2.blur(strongest_channel(np.asarray(cv2.absdiff(a, b), np.uint8)), (3, 3))
         apart = (distance > _DIFFERENT) & inside
         own = _morphed(apart, (cv2.MORPH_OPEN, 2), (cv2.MORPH_CLOSE, 7))
         shared = _colours(b, inside & (1 - _morphed(own, (cv2.MORPH_DILATE, 3))), 6)
@@ -68,5 +62,4 @@ class Difference:
                 1, 20 * cv2.countNonZero(_morphed(solid, (cv2.MORPH_OPEN, 17))) / cv2.countNonZero(inside)
             ),
             swapped=float(np.minimum(_colours(a, solid, 8), _colours(b, solid, 8)).sum()),
-            drawn=max(cv2.mean(palette(grey(each), solid), solid)[0] for each in (a, b)) / 255,
         )

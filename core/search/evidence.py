@@ -1,6 +1,7 @@
 """The measurements on two aligned pictures that a verdict rests on."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -8,17 +9,23 @@ import numpy as np
 
 from replik.core.arrays import F64, U8
 from replik.core.features.extraction import grey
-from replik.core.search.cells import Cells, ramp
+from replik.core.search import insets, parallax
+from replik.core.search.cells import Cells, mean, ramp
+from replik.core.search.conflict import Conflict
 from replik.core.search.difference import Difference
 from replik.core.search.registration import band, local_mean
 
 _PERIOD_SIDE = 48
-_EXCERPT_CONTAINMENT = 0.9
 
 
-def _mean(values: F64, weights: F64, doubt: float = 0.5) -> float:
-    """Weighted, and drawn towards zero where the weights add up to only a few cells."""
-    return float(np.vdot(values, weights) / (weights.sum() + doubt + 1e-12))
+@dataclass(frozen=True)
+class Excerpt:
+    """How a shared rectangle lies within the whole overlap."""
+
+    whole: "Evidence"
+    share: float
+    framed_in_both: float  # then it is a sticker on two pictures
+    framed_in_one: float  # then it was cut from one picture, and pasted into the other
 
 
 class Evidence:
@@ -33,29 +40,23 @@ class Evidence:
         self._textured = cells.inside * cells.fine.textured
         self._corresponding = self._textured * ramp(cells.coarse.correlation, 0.4, 0.8) + 1e-6
         self._inliers, self._displaced = inliers, displaced
-        self.whole: Evidence | None = None  # of which this is a part
+        self.excerpt: Excerpt | None = None
+        self.conflict = Conflict(cells)
         self.log_uncontained = math.log(1.05 - max(shares))
-        self.same_frame = float(ramp(min(shares), 0.9, 0.97))
+        self.same_frame = min(shares)
         self.log_inliers = math.log(inliers + 3)
         self.log_pixels = math.log1p(cv2.countNonZero(inside))
-        self.differing = float(cells.differing.sum() / (cells.inside.sum() + 1e-9))
-        self.log_differing = math.log(self.differing + 0.01)
 
-    def within(self, part: U8) -> "Evidence":
-        """The evidence on one part alone, as if the query had been cut to it."""
-        excerpt = Evidence(self._a, self._b, part, (_EXCERPT_CONTAINMENT, 0), self._inliers, self._displaced)
-        excerpt.whole = self
-        return excerpt
-
-    @cached_property
-    def log_proven(self) -> float:
-        """Of the number of cells that agree in more than one edge."""
-        return math.log1p(self.cells.proven.sum())
+    def place_in(self, whole: "Evidence", part: U8) -> None:
+        """Makes this the evidence on an excerpt: these pixels of the whole."""
+        fainter, clearer = sorted(insets.framing((whole._a, whole._b), part, whole._inside))
+        share = cv2.countNonZero(part & whole._inside) / cv2.countNonZero(whole._inside)
+        self.excerpt = Excerpt(whole, share, fainter, clearer - fainter)
 
     @cached_property
     def bare_lines(self) -> float:
         """How far the agreement is only that of a graphic's level lines, as between two different texts."""
-        only_edges = 1 - _mean(ramp(self.cells.fine.lengthwise, 0.2, 0.7), self.cells.agreeing)
+        only_edges = 1 - mean(ramp(self.cells.fine.lengthwise, 0.2, 0.7), self.cells.agreeing)
         return only_edges * self.upright * (1 - self.perfect) * (1 - self.photographic)
 
     @cached_property
@@ -67,7 +68,7 @@ class Evidence:
             for each in (self.cells.colour_a, self.cells.colour_b)
         )
         aa, bb, ab = (local_mean((x * y).sum(axis=2), 5) for x, y in ((a, a), (b, b), (a, b)))
-        return _mean(
+        return mean(
             ramp(ab / np.sqrt((aa + 3) * (bb + 3)), 0.2, 0.9), self.cells.inside * (aa + bb) / (aa + bb + 30)
         )
 
@@ -78,25 +79,34 @@ class Evidence:
             each - each.mean(axis=2, keepdims=True) for each in (self.cells.colour_a, self.cells.colour_b)
         )
         aa, bb, ab = (
-            _mean((x * y).sum(axis=2), self.cells.trust, 0) + 10 for x, y in ((a, a), (b, b), (a, b))
+            mean((x * y).sum(axis=2), self.cells.trust, 0) + 10 for x, y in ((a, a), (b, b), (a, b))
         )
         return 1 - ab / math.sqrt(aa * bb) - (1 - math.sqrt(10 / max(aa, bb))) * 10 / min(aa, bb)
 
     @cached_property
     def perfect(self) -> float:
         coarse = self.cells.coarse
-        return _mean(ramp(coarse.correlation, 0.85, 0.97), self.cells.inside * coarse.textured)
+        return mean(ramp(coarse.correlation, 0.85, 0.97), self.cells.inside * coarse.textured)
 
     @cached_property
     def log_recoloured(self) -> float:
         """Of the mean difference in colour, in levels, where the detail agrees."""
         difference = np.abs(self.cells.colour_a - self.cells.colour_b).sum(axis=2) / 3
-        return math.log1p(_mean(difference, self.cells.trust, 0))
+        return math.log1p(mean(difference, self.cells.trust, 0))
+
+    @property
+    def recoloured_graphic(self) -> float:
+        return self.log_recoloured * (1 - self.photographic)
+
+    @property
+    def recoloured_unsure(self) -> float:
+        """Where few features vouch for the alignment."""
+        return self.log_recoloured * 8 / (8 + self._inliers)
 
     @cached_property
     def log_veiled(self) -> float:
-        """The same once tones are mapped. What is left is a blend or a translucent overlay."""
-        return math.log1p(_mean(self.cells.tone_error, self.cells.trust, 0))
+        """Of that difference once tones are mapped. What is left is a blend or a translucent overlay."""
+        return math.log1p(mean(self.cells.tone_error, self.cells.trust, 0))
 
     @cached_property
     def recoloured_pattern(self) -> float:
@@ -119,13 +129,39 @@ class Evidence:
     @cached_property
     def log_parallax(self) -> float:
         """Of the pixels by which corresponding detail is out of place, which no homography could mend."""
-        return math.log(_mean(np.minimum(self.cells.fine.shift, 1.5), self._corresponding, 0) + 0.05)
+        return math.log(
+            mean(
+                np.minimum(np.hypot(self.cells.fine.shift_x, self.cells.fine.shift_y), 1.5),
+                self._corresponding,
+                0,
+            )
+            + 0.05
+        )
+
+    @cached_property
+    def coherent_shifts(self) -> float:
+        return parallax.coherence(self.cells.fine, self._corresponding)
+
+    @cached_property
+    def log_misfit(self) -> float:
+        """Of what the correlation lacks, in strong detail away from all that differs."""
+        coarse = self.cells.coarse
+        near_conflict = cv2.dilate(ramp(self.cells.differing, 0.3, 0.7), np.ones((3, 3), np.uint8))
+        strong = ramp(np.minimum(coarse.energy_a, coarse.energy_b), 3, 30)
+        weights = self._corresponding * ((1.001 - near_conflict) * strong + 1e-6)
+        return mean(np.log(1.005 - coarse.correlation), weights, 0)
+
+    @cached_property
+    def log_least_misfit(self) -> float:
+        """The same, in the best cells."""
+        ranked = np.sort(self.cells.coarse.correlation[self.cells.inside > 0.5])
+        return math.log(1.003 - ranked[int(0.85 * len(ranked))]) if len(ranked) else 0
 
     @cached_property
     def faded(self) -> float:
         """How much contrast one has lost or gained. That explains a poor correlation; a new shot keeps it."""
         coarse = self.cells.coarse
-        return abs(_mean(np.log((coarse.energy_a + 0.05) / (coarse.energy_b + 0.05)), self._corresponding, 0))
+        return abs(mean(np.log((coarse.energy_a + 0.05) / (coarse.energy_b + 0.05)), self._corresponding, 0))
 
     @cached_property
     def softened(self) -> float:
@@ -137,42 +173,57 @@ class Evidence:
             * (coarse.energy_b + 0.05)
             / (fine.energy_b + 0.05)
         )
-        return abs(_mean(np.log(ratio), self._corresponding, 0))
+        return abs(mean(np.log(ratio), self._corresponding, 0))
 
     @cached_property
     def crisp(self) -> float:
         """The share of the textured area where even the finest detail is the same."""
-        return _mean(ramp(self.cells.fine.correlation, 0.85, 0.97), self._textured)
+        return mean(ramp(self.cells.fine.correlation, 0.85, 0.97), self._textured)
 
     @cached_property
     def photographic(self) -> float:
         """The share of the proven area that is no graphic."""
-        return _mean(self.cells.photographic, self.cells.proven)
+        return mean(self.cells.photographic, self.cells.proven)
 
     @cached_property
-    def log_faint(self) -> float:
-        """Of the share of the area where faint detail agrees. Photos have it, lettering and frames do not."""
-        fine = self.cells.fine
-        faint = (1 - ramp(np.maximum(fine.energy_a, fine.energy_b), 15, 60)) * ramp(fine.lengthwise, 0.3, 0.7)
-        return math.log(_mean(faint * fine.textured * self.cells.photographic, self.cells.inside, 0) + 0.005)
+    def _faint(self) -> F64:
+        """Cells with faint detail. Photos have it, lettering and frames do not."""
+        return self.cells.inside * (1 - ramp(self.cells.fine.energy_b, 10, 40)) * self.cells.photographic
+
+    @cached_property
+    def faint_proof(self) -> float:
+        """By how many standard errors the faint detail agrees, on a logarithmic scale."""
+        side = math.sqrt(math.exp(self.log_pixels) / (self.cells.inside.sum() + 1e-6))
+        total = np.vdot(self.cells.fine.lengthwise, self._faint)
+        return math.asinh(total / math.sqrt(self._faint.sum() + 1) * side / 8)
+
+    @cached_property
+    def faint_shapes(self) -> float:
+        """The correlation of the coarse detail in the same cells."""
+        return mean(self.cells.coarse.correlation, self._faint * self.cells.coarse.textured, 5)
+
+    @cached_property
+    def log_standing_out(self) -> float:
+        """Of how much more contrast the agreeing part has than the rest, as lettering and logos do."""
+        proven, everywhere = (
+            mean(self.cells.fine.energy_b, each) for each in (self.cells.proven, self.cells.inside)
+        )
+        return math.log1p(proven) - math.log1p(everywhere)
 
     @cached_property
     def upright(self) -> float:
         """How much of the agreeing detail is level or vertical, as an interface's is."""
-        return _mean(self.cells.fine.upright, self.cells.agreeing)
+        return mean(self.cells.fine.upright, self.cells.agreeing)
 
-    @cached_property
-    def graphic_overlay(self) -> float:
-        """How graphic the differing part is, in the picture where it is more so."""
-        return max(
-            _mean(each, self.cells.differing, 1) for each in (self.cells.graphic_a, self.cells.graphic_b)
-        )
+    @property
+    def upright_graphic(self) -> float:
+        return self.upright * (1 - self.photographic)
 
     @cached_property
     def difference(self) -> Difference:
         return (
             Difference.of(self._a, self._b, self._inside, self.cells)
-            if self.differing > 0.005
+            if self.conflict.share > 0.005
             else Difference()
         )
 
@@ -183,9 +234,3 @@ class Evidence:
         places = (self._displaced[:, ::-1] * np.divide(differing.shape, self._inside.shape)).astype(np.int64)
         places = places[((places >= 0) & (places < differing.shape)).all(axis=1)]
         return math.log1p(differing[places[:, 0], places[:, 1]].sum())
-
-    @cached_property
-    def log_lettering(self) -> float:
-        """Of the contrast of the differing part's fine detail, which text has more of than any subject."""
-        fine = self.cells.fine
-        return math.log1p(_mean(np.maximum(fine.energy_a, fine.energy_b), self.cells.differing))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from replik.core.arrays import F32, F64, I64, U64, Bool
-from replik.core.features.basis import DIMENSIONS
+from replik.core.features import basis
 from replik.core.jit import NEAR_LANES, kernel, near, popcount
 
 _MAX_SIGN_FLIPS = 21  # of 64: a cheap sieve before true distances
@@ -39,21 +39,10 @@ class Alignment:
 
 
 @kernel
-def _signs(vectors: F32) -> U64:
-    signs = np.zeros(len(vectors) + NEAR_LANES, np.uint64)  # `near` reads past the end
-    for row in range(len(vectors)):
-        bits = uint64(0)
-        for i in range(DIMENSIONS):
-            bits |= uint64(vectors[row, i] > 0) << uint64(i)
-        signs[row] = bits
-    return signs
-
-
-@kernel
 def _match(query_points: F32, query_vectors: F32, query_signs: U64, points: F32, vectors: F32) -> F32:
     """(n, 8): each stored feature with its nearest in the query, if near. Row 0 of both is skipped."""
     matches = np.empty((len(points), 8), np.float32)
-    signs = _signs(vectors)
+    signs = basis.signs(vectors)
     found = 0
     for row in range(1, len(points)):
         best, best_square, second_square = 0, float32(_MAX_DISTANCE**2), float32(0.4)
@@ -221,7 +210,7 @@ def alignments(
     query_points: F32, query_vectors: F32, points: F32, vectors: F32, min_inliers: int
 ) -> list[Alignment]:
     """The best supported first. No two share a match."""
-    matches = _match(query_points, query_vectors, _signs(query_vectors), points, vectors)
+    matches = _match(query_points, query_vectors, basis.signs(query_vectors), points, vectors)
     taken = np.zeros(len(matches), np.bool_)
     by_doubt = np.argsort(matches[:, _DOUBT])
     found: list[Alignment] = []

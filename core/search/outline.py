@@ -16,6 +16,17 @@ _MAX_STRETCH = 5.0
 _MAX_DEPTH_RATIO = 4.0
 
 
+def scaling(source: tuple[float, float], target: tuple[float, float]) -> F64:
+    """Maps pixel centres of a picture of one size onto the same picture at another."""
+    x, y = target[0] / source[0], target[1] / source[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def corners(box: Box) -> list[tuple[float, float]]:
+    left, top, right, bottom = box
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
 def edge_based(homography: F64) -> F64:
     return np.asarray(_TO_EDGES @ homography @ _TO_CENTRES)
 
@@ -56,11 +67,10 @@ class Overlap:
     match: F64
 
     @classmethod
-    def of(cls, homography: F64, query_size: tuple[int, int], match_box: Box) -> "Overlap | None":
+    def of(cls, homography: F64, query_box: Box, match_box: Box) -> "Overlap | None":
         """None if they do not overlap, or only under a mapping that no copy would have."""
         to_x, to_y, to_depth = edges = edge_based(homography)
-        (width, height), (left, top, right, bottom) = query_size, match_box
-        polygon: list[tuple[float, float]] = [(0, 0), (width, 0), (width, height), (0, height)]
+        polygon, (left, top, right, bottom) = corners(query_box), match_box
         # Clipping before the division by depth is right even where the horizon crosses the query.
         for line in (
             to_x - left * to_depth,
@@ -80,16 +90,24 @@ class Overlap:
             return None
         return cls(query, mapped(edges, query))
 
+    def shares(self, query_box: Box, match_box: Box) -> tuple[float, float]:
+        """How much of each box it covers."""
+        in_query, in_match = (
+            min(area(polygon) / ((right - left) * (bottom - top)), 1)
+            for polygon, (left, top, right, bottom) in ((self.query, query_box), (self.match, match_box))
+        )
+        return in_query, in_match
+
     def tidied(self) -> "Overlap":
         """Without the slivers of an almost perfect fit; clockwise in the match, from its top left."""
-        corners = self.match.astype(np.float32)
-        simple = cv2.approxPolyDP(corners, 0.004 * cv2.arcLength(corners, True), True).reshape(-1, 2)
+        points = self.match.astype(np.float32)
+        simple = cv2.approxPolyDP(points, 0.004 * cv2.arcLength(points, True), True).reshape(-1, 2)
         rows = (
-            np.abs(simple[:, None] - corners).sum(axis=2).argmin(axis=1)
+            np.abs(simple[:, None] - points).sum(axis=2).argmin(axis=1)
             if len(simple) > 2
-            else np.arange(len(corners))
+            else np.arange(len(points))
         )
-        if cv2.contourArea(corners[rows], oriented=True) < 0:
+        if cv2.contourArea(points[rows], oriented=True) < 0:
             rows = rows[::-1]
-        rows = np.roll(rows, -int(corners[rows].sum(axis=1).argmin()))
+        rows = np.roll(rows, -int(points[rows].sum(axis=1).argmin()))
         return Overlap(self.query[rows], self.match[rows])

@@ -11,8 +11,8 @@ from replik.core.arrays import F32, F64, U8
 from replik.core.features.extraction import resized
 from replik.core.jit import kernel
 from replik.core.search import outline
-from replik.core.search.outline import Box, Overlap
-from replik.core.search.views import Pixels, scaling
+from replik.core.search.outline import Box, Overlap, scaling
+from replik.core.search.pixels import Pixels
 
 _MIN_SIDE = 8
 _MIN_LIKENESS = 0.33  # the correlation of levelled detail; a true alignment climbs past it in a few rounds
@@ -89,12 +89,16 @@ class Stage:
         left, top, right, bottom = corners.ravel().tolist()
         return left, top, right, bottom
 
-    def inside(self, overlap: Overlap) -> U8:
-        """1 within the overlap, less its rim, where one picture's edge meets the other's surroundings."""
+    def filled(self, overlap: Overlap) -> U8:
+        """1 within the overlap, which may be a part of the stage's own."""
         corners = outline.mapped(self.from_match, overlap.match - 0.5)
         mask = np.zeros(self.size[::-1], np.uint8)
         cv2.fillConvexPoly(mask, np.rint(corners * 16).astype(np.int32), 1, shift=4)
-        rim = np.ones((5, 5) if min(self.size) >= 40 else (3, 3), np.uint8)
+        return mask
+
+    def inside(self) -> U8:
+        """1 within the overlap, less its rim, where one picture's edge meets the other's surroundings."""
+        mask, rim = self.filled(self.overlap), np.ones((5, 5) if min(self.size) >= 40 else (3, 3), np.uint8)
         return np.asarray(cv2.erode(mask, rim, borderType=cv2.BORDER_CONSTANT, borderValue=0), np.uint8)
 
 
@@ -102,7 +106,7 @@ def _whole(size: F64) -> tuple[int, int]:
     return max(round(size[0]), 1), max(round(size[1]), 1)
 
 
-def _levelled(plane: U8) -> F32:
+def levelled(plane: U8) -> F32:
     """Detail of unit contrast everywhere, so that no strong edge outvotes the rest."""
     detail = band(plane.astype(np.float32), 1.0, 3.0)
     return np.asarray(detail / np.sqrt(local_mean(detail * detail, 9) + 2), np.float32)
@@ -147,7 +151,7 @@ def _normal_equations(fixed: F32, moving: F32, likeness: F32, inside: U8) -> F64
 
 def refine(stage: Stage, homography: F64, rounds: int, *, sure: bool) -> F64 | None:
     """A homography that fits the pixels better. None if they show it to be chance, unless `sure`."""
-    fixed, inside = _levelled(stage.draw_match(stage.match.grey)), stage.inside(stage.overlap)
+    fixed, inside = levelled(stage.draw_match(stage.match.grey)), stage.inside()
     small = resized(stage.query.grey, stage.query_size)
     radius, energy = max(stage.size) / 2, cv2.mean(fixed * fixed, inside)[0]
     to_unit = (
@@ -156,7 +160,7 @@ def refine(stage: Stage, homography: F64, rounds: int, *, sure: bool) -> F64 | N
     from_unit = np.linalg.inv(to_unit)
     best, best_likeness = homography, -1.0
     for done in range(rounds):
-        moving = _levelled(stage.draw_query(small, homography))
+        moving = levelled(stage.draw_query(small, homography))
         product = fixed * moving
         likeness = cv2.mean(product, inside)[0] / math.sqrt(
             energy * cv2.mean(moving * moving, inside)[0] + 1e-9

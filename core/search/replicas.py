@@ -1,6 +1,8 @@
 """The search for replicas in one snapshot: candidates from the postings, then a verdict on each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,10 +10,12 @@ import cv2
 import numpy as np
 
 from replik.core.features.content import Content
-from replik.core.results import Comparison, Effort, Match, Ranked, Ranking, Reply
+from replik.core.limits import cores
+from replik.core.results import Effort, Match, Ranked, Ranking, Reply
 from replik.core.search import scanning, voting
+from replik.core.search.judging import Finding
 from replik.core.search.templates import Template
-from replik.core.search.verification import Finding, Pair
+from replik.core.search.verification import Pair
 from replik.core.search.views import LENSES, MAGNIFIER, Lens, Query
 from replik.core.store import entries
 from replik.core.store.database import Transaction
@@ -22,9 +26,10 @@ _MAX_CROWD = 1024  # hits per feature, which bounds time and memory among countl
 _STRONG_VOTES = 4
 _STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
 _PATIENCE = 9  # misses in a row
-_WEAK_COST = 3  # a weak candidate's miss counts so many times
+_MAX_THREADS = 4
 _MIN_COPIES = 20  # verified before a short limit cuts the list
 _COVER_SIDE = 128
+_ODD_PART = 0.025  # of the query
 
 
 @dataclass(frozen=True)
@@ -59,26 +64,45 @@ class ReplicaSearch:
         self._codebook = inverted_file.codebook(txn, live)
         self._segments = inverted_file.segments(txn, live)
         self._template: Template | None = None
+        self._ahead: dict[Lens, Future[scanning.Hits | None]] = {}
         self._pairs: dict[int, Pair] = {}
         self._findings: dict[int, Finding] = {}
 
-    def candidates(self, lens: Lens, limit: int) -> Iterator[voting.Candidate]:
-        view = self._query.view(lens)
-        if not view.vectors.size or not self._segments:
-            return iter(())
-        rows = slice(None) if self._template is None else self._template.features_in_slot(view)
+    def _scan(self, lens: Lens, limit: int) -> scanning.Hits | None:
+        if (view := self._query.view(lens)) is None or not self._segments:
+            return None
         # A crowd of copies outside the scope must not keep out the few within it.
         crowd = None if self._scope.collections else max(_MAX_CROWD, 2 * limit)
-        hits = scanning.find_hits(self._codebook, self._segments, view.vectors[:, rows], lens.probes, crowd)
-        return voting.candidates(hits, view.keypoints[:, rows])
+        return scanning.find_hits(self._codebook, self._segments, view.vectors, lens.probes, crowd)
+
+    def candidates(self, lens: Lens, limit: int) -> Iterator[voting.Candidate]:
+        hits = self._ahead[lens].result() if lens in self._ahead else self._scan(lens, limit)
+        if hits is None or (view := self._query.view(lens)) is None:
+            return iter(())
+        if self._template:
+            hits = hits.of(np.tile(self._template.in_slot(view), 2))
+        return voting.candidates(hits, view.keypoints)
+
+    @contextmanager
+    def _scanning_ahead(self, lenses: Sequence[Lens], limit: int) -> Iterator[None]:
+        """On other cores, while this thread verifies. The scans must end before the snapshot does."""
+        pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
+        try:
+            slowest_first = sorted(lenses, key=lambda lens: lens is not MAGNIFIER)
+            self._ahead = {lens: pool.submit(self._scan, lens, limit) for lens in slowest_first}
+            yield
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def run(self, effort: Effort, limit: int, related: bool) -> Reply:
         lenses = LENSES[effort]
         if (same := self._txn.hashes.get(self._query.sha256)) and self._in_scope(same):
             self._verify(same, lenses)
-        for tried, lens in enumerate(lenses, 1):
-            if not self._copies() or (lens is MAGNIFIER and self._has_room_for_more()):
-                self._look_through(lenses[:tried], limit)
+        self._look_through(lenses[:1], limit)
+        with self._scanning_ahead(() if self._copies() else lenses[1:], limit):
+            for tried, lens in enumerate(lenses[1:], 2):
+                if not self._copies() or self._may_show_more(lens):
+                    self._look_through(lenses[:tried], limit)
         findings = sorted(self._judged().items(), key=lambda item: (-item[1].comparison.score, item[0]))
         matches = (
             Match(**entry.item_fields(), **vars(finding.comparison))
@@ -91,7 +115,7 @@ class ReplicaSearch:
 
     def _look_through(self, lenses: Sequence[Lens], limit: int) -> None:
         """Verifies the last lens's candidates for as long as copies keep coming."""
-        patience, copies = _PATIENCE, len(self._copies())
+        patience, long_shots, copies = _PATIENCE, lenses[-1].long_shots, len(self._copies())
         for candidate in self.candidates(lenses[-1], limit):
             weak = candidate.score < _STRONG or candidate.votes < _STRONG_VOTES
             # A short list should hold the best copies, and not only the first.
@@ -99,20 +123,21 @@ class ReplicaSearch:
                 patience <= 0
                 or copies > max(limit, _MIN_COPIES)
                 or (copies and candidate.score < _STRONG / 2)
+                or (long_shots <= 0 and candidate.score < _STRONG)
             ):
                 return
             known = self._findings.get(candidate.content)
             if (
                 (known and known.is_copy)
-                or (copies and weak and not candidate.whole)
+                or ((copies or long_shots <= 0) and weak and not candidate.whole)
                 or not self._in_scope(candidate.content)
             ):
                 continue
             finding = self._verify(candidate.content, lenses)
             if finding and finding.is_copy:
-                patience, copies = _PATIENCE, copies + 1
+                patience, long_shots, copies = _PATIENCE, lenses[-1].long_shots, copies + 1
                 continue
-            patience -= _WEAK_COST if weak else 1
+            patience, long_shots = patience - 1, long_shots - weak
             if (
                 finding
                 and not self._template
@@ -136,14 +161,20 @@ class ReplicaSearch:
     def _judged(self) -> dict[int, Finding]:
         return self._findings | (self._template.demoted(self._findings) if self._template else {})
 
-    def _copies(self) -> list[Comparison]:
+    def _copies(self) -> list[Finding]:
         """Other than the query's own bytes, which say nothing of what else there is."""
-        return [each.comparison for each in self._judged().values() if each.comparison.verdict == "replica"]
+        return [each for each in self._judged().values() if each.comparison.verdict == "replica"]
 
-    def _has_room_for_more(self) -> bool:
-        """Whether the query may be a collage with another part of at least half the smallest one's size."""
+    def _may_show_more(self, lens: Lens) -> bool:
+        """Whether the copies so far leave a part of the query whose source this lens might find."""
+        if lens.subject == "whole" and lens is not MAGNIFIER:
+            return False
         copies, covered = self._copies(), np.zeros((_COVER_SIDE, _COVER_SIDE), np.uint8)
         for copy in copies:
-            corners = np.divide(copy.query_outline, self._query.size) * _COVER_SIDE
+            corners = np.divide(copy.comparison.query_outline, self._query.size) * _COVER_SIDE
             cv2.fillConvexPoly(covered, corners.astype(np.int32), 1)
-        return bool(1 - covered.mean() > min(copy.query_overlap for copy in copies) / 2)
+        left_over = 1 - cv2.countNonZero(covered) / covered.size
+        if lens is MAGNIFIER:  # a collage's next part would be at least half the size of its smallest
+            return left_over > min(copy.comparison.query_overlap for copy in copies) / 2
+        # Something may have been pasted onto a picture that is itself a copy.
+        return left_over + min(copy.differing for copy in copies) > _ODD_PART

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from replik.core.arrays import F32, I32, I64, U32, U64
+from replik.core.arrays import F32, I32, I64, U32, U64, Bool
 from replik.core.codebook.tree import Codebook
 from replik.core.jit import NEAR_LANES, kernel, near, pointer, popcount, prefetch
 from replik.core.store.postings import CONTENT, IMAGE, POSE, POSITION, WORKING_HEIGHT, WORKING_WIDTH
@@ -20,7 +20,7 @@ _MAX_DISTANCE = 20  # bits of 64
 _SHORT_LIST, _MIN_DISTANCE = 100, 17
 _DISTANCE_WEIGHTS = np.exp(-np.square(np.arange(_MAX_DISTANCE + 1) / 16)).astype(np.float32)
 _CROWD_DAMPING = 0.35
-_WHOLE_PROBES = 3  # times as many words for the one feature of the whole picture
+_WHOLE_PROBES = 12  # words for the one feature of the whole picture
 _AHEAD = 6  # lists whose start is being fetched while one is scanned
 
 
@@ -29,6 +29,11 @@ class Hits:
     columns: U32  # (n, 6)
     rows: I64  # (n,): the query's feature, counted through its variants
     weights: F32  # (n,): about 1 for an exact match in a word of usual frequency
+
+    def of(self, wanted: Bool) -> "Hits":
+        """Those of the wanted rows."""
+        kept = wanted[self.rows]
+        return Hits(self.columns[kept], self.rows[kept], self.weights[kept])
 
 
 @kernel
@@ -123,7 +128,7 @@ def _probes(codebook: Codebook, vectors: F32, count: int) -> tuple[I64, I32, U64
     """Features, words and signatures, sorted by word."""
     features = np.arange(vectors.shape[0] * vectors.shape[1]).reshape(vectors.shape[:2])
     parts = []
-    for rows, probes in (slice(1, None), count), (slice(1), _WHOLE_PROBES * count):
+    for rows, probes in (slice(1, None), count), (slice(1), _WHOLE_PROBES):
         chosen = np.array(vectors[:, rows]).reshape(-1, vectors.shape[2])
         words = codebook.nearest(chosen, probes, beam=(probes + 3) // 2)
         parts.append(

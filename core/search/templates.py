@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from replik.core.arrays import F64, I64
-from replik.core.search.verification import Finding
-from replik.core.search.views import View, scaling
+from replik.core.arrays import F64, Bool
+from replik.core.search.judging import Finding
+from replik.core.search.outline import mapped, scaling
+from replik.core.search.views import View
 
 _SIDE = 32  # of the grid over the query
 _MIN_WITNESSES = 2
@@ -43,10 +44,16 @@ class Template:
         frame, slot = np.mean([_regions(each, query_size) for each in witnesses], axis=0)
         return cls(frame, slot, query_size)
 
-    def features_in_slot(self, view: View) -> I64:
-        """The rows of the features that are not the frame's, and that of the whole picture."""
-        x, y = (view.keypoints[0, :, :2] * np.divide(_SIDE, view.size)).astype(np.int64).clip(0, _SIDE - 1).T
-        return np.union1d([0], np.flatnonzero(self.frame[y, x] < 0.25))
+    def in_slot(self, view: View) -> Bool:
+        """Which features are not the frame's. That of the whole picture is among them."""
+        to_grid = scaling(self.query_size, (_SIDE, _SIDE)) @ np.linalg.inv(view.from_original(mirrored=False))
+        x, y = (
+            np.rint(mapped(to_grid, view.keypoints[0, :, :2].astype(np.float64)))
+            .astype(np.int64)
+            .clip(0, _SIDE - 1)
+            .T
+        )
+        return np.append(True, self.frame[y, x][1:] < 0.25)
 
     def demoted(self, findings: dict[int, Finding]) -> dict[int, Finding]:
         """The replicas that agree and differ just where the template's users do, as `related`.

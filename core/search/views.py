@@ -4,16 +4,21 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from replik.core.arrays import F32, F64, U8
+from replik.core.arrays import F32, F64
 from replik.core.decoding import decode
 from replik.core.features import basis, extraction
 from replik.core.features.content import DECODED_SHARE, FEATURES, WORKING_AREA, Content
 from replik.core.features.extraction import Features
 from replik.core.results import Effort
-from replik.core.search.descreening import descreened
+from replik.core.search import insets
+from replik.core.search.outline import scaling
+from replik.core.search.pixels import Pixels, without_stripes
+
+Subject = Literal["whole", "inset", "unstriped"]
 
 
 @dataclass(frozen=True)
@@ -23,83 +28,67 @@ class Lens:
     area: int  # of the working plane
     features: int
     probes: int  # words per feature
+    long_shots: int = 0  # weak candidates that are verified
+    subject: Subject = "whole"
     stretch: float = 1.0  # of the width against the height
     negative: bool = False
-    descreen: bool = False
 
     @property
     def sees_wholes(self) -> bool:
         """Whether its description of the whole picture is one that no earlier lens has given."""
-        return self in (PLAIN, AS_INDEXED) or self.descreen
+        return self in (PLAIN, AS_INDEXED) or self.subject != "whole"
 
 
-PLAIN = Lens(640 * 480, 800, probes=3)
-MAGNIFIER = Lens(1024 * 768, 2500, probes=3)  # for a copy that is a small part of the query
+# With fewer features or a smaller plane, the query's small crops in the index would be missed.
+PLAIN = Lens(WORKING_AREA, 600, probes=2, long_shots=3)
+MAGNIFIER = Lens(960 * 720, 1600, probes=2, long_shots=2)  # for a copy that is a small part of the query
 AS_INDEXED = Lens(WORKING_AREA, FEATURES, probes=1)
 # In the order in which a thorough search tries them, until one finds a copy.
 LENSES: dict[Effort, tuple[Lens, ...]] = {
     "fast": (PLAIN,),
     "thorough": (
         PLAIN,
-        replace(PLAIN, negative=True),
-        Lens(256 * 192, 250, probes=10),  # only the coarse structure survives noise, blocks and screens
+        Lens(384 * 288, 400, probes=4, long_shots=1, subject="inset"),
+        Lens(384 * 288, 400, probes=4, long_shots=2, subject="unstriped"),
+        # Only the coarse structure survives noise, blocks and screens.
+        Lens(256 * 192, 250, probes=10, long_shots=3),
+        Lens(PLAIN.area, 200, probes=2, negative=True),
         MAGNIFIER,
-        Lens(384 * 288, 500, probes=5, descreen=True),
-        Lens(512 * 384, 500, probes=3, stretch=2.0),
-        Lens(512 * 384, 500, probes=3, stretch=0.5),
+        Lens(384 * 288, 250, probes=2, long_shots=1, stretch=2.0),
+        Lens(384 * 288, 250, probes=2, long_shots=1, stretch=0.5),
     ),
 }
-
-
-def scaling(source: tuple[int, int], target: tuple[int, int]) -> F64:
-    """Maps pixel centres of a picture of one size onto the same picture at another."""
-    x, y = target[0] / source[0], target[1] / source[1]
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 @dataclass(frozen=True)
 class View:
     """The features of a picture at [0], and those of its mirror image at [1]."""
 
-    lens: Lens
+    pixels: Pixels
     keypoints: F32  # (2, n, 4)
     vectors: F32  # (2, n, 64)
     size: tuple[int, int]
 
     @classmethod
-    def of(cls, features: Features, lens: Lens) -> "View":
+    def of(cls, pixels: Pixels, features: Features) -> "View":
         keypoints, vectors = np.stack([features.keypoints] * 2), np.stack([features.vectors] * 2)
         keypoints[1, :, 0] = features.width - 1 - keypoints[1, :, 0]
         keypoints[1, :, 3] = np.pi - keypoints[1, :, 3]
         vectors[1] *= basis.load().mirror
-        if lens.negative:
-            keypoints[:, 1:, 3] += np.pi
-            vectors[:, 1:] *= basis.load().negative
-        return cls(lens, keypoints, vectors, (features.width, features.height))
+        return cls(pixels, keypoints, vectors, (features.width, features.height))
 
-    def from_original(self, size: tuple[int, int], mirrored: bool) -> F64:
+    def negative(self, count: int) -> "View":
+        """Of its strongest features."""
+        keypoints, vectors = self.keypoints[:, :count].copy(), self.vectors[:, :count].copy()
+        keypoints[:, 1:, 3] += np.pi
+        vectors[:, 1:] *= basis.load().negative
+        return View(replace(self.pixels, colour=255 - self.pixels.colour), keypoints, vectors, self.size)
+
+    def from_original(self, mirrored: bool) -> F64:
+        left, top, right, bottom = self.pixels.window
+        shift = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
         flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1]]) if mirrored else np.eye(3)
-        return np.asarray(flip @ scaling(size, self.size), np.float64)
-
-
-@dataclass(frozen=True)
-class Pixels:
-    """A whole upright picture, perhaps smaller than its original."""
-
-    colour: U8  # (height, width, 3)
-    original: tuple[int, int]
-
-    @cached_property
-    def grey(self) -> U8:
-        return extraction.grey(self.colour)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.colour.shape[1], self.colour.shape[0]
-
-    def descreened(self) -> "Pixels | None":
-        cleaned = descreened(self.colour)
-        return None if cleaned is None else Pixels(cleaned, self.original)
+        return np.asarray(flip @ scaling((right - left, bottom - top), self.size) @ shift, np.float64)
 
 
 class Query:
@@ -109,10 +98,9 @@ class Query:
         """`load` gives the picture with at least so many pixels, if it has them."""
         self.sha256 = sha256
         self._load = load
-        self._pixels = {PLAIN: load(_decoded_area(PLAIN))}
-        self._features: dict[Lens, Features] = {}
-        self._views: dict[Lens, View] = {}
-        self.size = self._pixels[PLAIN].original
+        self.pixels = load(round(PLAIN.area * DECODED_SHARE))
+        self.size = self.pixels.original
+        self._views: dict[Lens, View | None] = {}
 
     @classmethod
     def of(cls, data: bytes) -> "Query":
@@ -125,41 +113,48 @@ class Query:
     @classmethod
     def of_stored(cls, content: Content) -> "Query":
         """The stored features stand in for the plain view, and the preview for the pixels."""
-        pixels = Pixels(content.pixels(), (content.header.width, content.header.height))
+        pixels = Pixels.of_stored(content)
         query = cls(content.header.sha256, lambda _: pixels)
-        query._features[PLAIN] = query._features[AS_INDEXED] = content.features()
+        query._views[PLAIN] = query._views[AS_INDEXED] = (
+            None if content.header.blank else View.of(pixels, content.features())
+        )
         return query
 
     @property
     def blank(self) -> bool:
-        return self.features(PLAIN).blank
+        return self.view(PLAIN) is None
 
-    def pixels(self, lens: Lens) -> Pixels:
-        if lens not in self._pixels:
-            self._pixels[lens] = self._through(lens, self._pixels[PLAIN])
-        return self._pixels[lens]
-
-    def _through(self, lens: Lens, plain: Pixels) -> Pixels:
-        if lens.negative:
-            return Pixels(255 - plain.colour, self.size)
-        if lens.descreen:
-            # With no pattern to take off, this lens would show nothing new: a blank has no features.
-            return plain.descreened() or Pixels(np.zeros((1, 1, 3), np.uint8), self.size)
-        sharper = lens.area > PLAIN.area and plain.size != self.size
-        return self._load(_decoded_area(lens)) if sharper else plain
-
-    def features(self, lens: Lens) -> Features:
-        lens = replace(lens, negative=False)
-        if lens not in self._features:
-            size = extraction.size_for(lens.area, lens.stretch * self.size[0] / self.size[1])
-            self._features[lens] = extraction.extract(self.pixels(lens).grey, size, lens.features)
-        return self._features[lens]
-
-    def view(self, lens: Lens) -> View:
+    def view(self, lens: Lens) -> View | None:
+        """None if the lens shows nothing: the picture is blank, or has no inset, or no stripes."""
         if lens not in self._views:
-            self._views[lens] = View.of(self.features(lens), lens)
+            self._views[lens] = self._through(lens)
         return self._views[lens]
 
+    def _through(self, lens: Lens) -> View | None:
+        if lens.negative:
+            return (plain := self.view(PLAIN)) and plain.negative(lens.features)
+        if (pixels := self._subject(lens)) is None:
+            return None
+        left, top, right, bottom = pixels.window
+        size = extraction.size_for(lens.area, lens.stretch * (right - left) / (bottom - top))
+        features = extraction.extract(pixels.grey[pixels.rows_and_columns], size, lens.features)
+        return None if features.blank else View.of(pixels, features)
 
-def _decoded_area(lens: Lens) -> int:
-    return round(lens.area * DECODED_SHARE)
+    def _subject(self, lens: Lens) -> Pixels | None:
+        if lens.subject == "inset":
+            return self._inset
+        if lens.subject == "unstriped":
+            return without_stripes(self.pixels, self._inset)
+        return self._sharper if lens.area > PLAIN.area else self.pixels
+
+    @cached_property
+    def _sharper(self) -> Pixels:
+        return (
+            self.pixels
+            if self.pixels.size == self.size
+            else self._load(round(MAGNIFIER.area * DECODED_SHARE))
+        )
+
+    @cached_property
+    def _inset(self) -> Pixels | None:
+        return (part := insets.find(self.pixels.colour)) and replace(self._sharper, part=part)

@@ -18,6 +18,10 @@ _ANCHORS = 16
 _MAX_TURN, _MAX_ZOOM = 0.08, 0.45  # turns and octaves by which a pair may differ from its anchor
 _CELL = 8  # pixels of the query
 _STORED_CELLS = 64 * 64
+_TURNS = 8  # slots of the tally per group
+_HASH = 0x9E3779B1
+_KEPT_HITS = 3000
+_ALWAYS_KEPT, _GRADES = 4.0, 64  # a weight, and the steps in which lesser ones are told apart
 
 # The columns of a pair of matched features.
 _QUERY_X, _QUERY_Y, _X, _Y, _TURN, _ZOOM, _WEIGHT, _QUERY_CELL, _STORED_CELL = range(9)
@@ -131,14 +135,47 @@ def _vote(hits: U32, order: I64, rows: I64, weights: F32, poses: F32, features: 
     return results[:found]
 
 
+@kernel
+def _slot(group: int, turn: int, slots: int) -> int:
+    """`slots` is a power of two."""
+    return ((group * _HASH >> 16) * _TURNS + turn % _TURNS) & (slots - 1)
+
+
+@kernel
+def _promising(hits: U32, rows: I64, weights: F32, poses: F32, features: int) -> I64:
+    """group << 32 | hit, for the hits with the most weight beside them in their group and at their turn.
+
+    Nearly all hits are chance, and stand alone. A hashed tally drops them before any is sorted.
+    """
+    slots = _TURNS << int(math.log2(len(hits) + 2) - 0.5)
+    tally, places = np.zeros(slots, np.float32), np.empty((len(hits), 2), np.uint32)
+    keys = np.empty(len(hits), np.int64)
+    for hit in range(len(hits)):
+        group = np.int64(hits[hit, HIT_CONTENT]) << 1 | (rows[hit] >= features)
+        turn = int(((hits[hit, HIT_POSE] & 255) / ANGLE_STEPS - poses[rows[hit], 3] + 2) * _TURNS)
+        weight = weights[hit] * (_WHOLE_VOTES if hits[hit, HIT_POSE] >> 8 == WHOLE_SCALE else 1)
+        for side in range(2):  # two slots each, so that no boundary parts hits of much the same turn
+            places[hit, side] = _slot(group, turn + side, slots)
+            tally[places[hit, side]] += weight
+        keys[hit] = group << 32 | hit
+    grades, counts = np.empty(len(hits), np.uint8), np.zeros(_GRADES + 1, np.int64)
+    for hit in range(len(hits)):
+        beside = max(tally[places[hit, 0]], tally[places[hit, 1]])
+        grades[hit] = min(int(beside * (_GRADES / _ALWAYS_KEPT)), _GRADES)
+        counts[grades[hit]] += 1
+    lowest, kept = _GRADES, counts[_GRADES]
+    while lowest and kept + counts[lowest - 1] <= _KEPT_HITS + len(hits) // 32:
+        lowest, kept = lowest - 1, kept + counts[lowest - 1]
+    return keys[grades >= lowest]
+
+
 def candidates(hits: Hits, keypoints: F32) -> Iterator[Candidate]:
     """Best first. keypoints: (2, n, 4), of the query and of its mirror image, which vote apart."""
     features = keypoints.shape[1]
     x, y, sigma, angle = keypoints.reshape(-1, 4).T
     column, row = np.maximum(x // _CELL, 0), np.maximum(y // _CELL, 0)
     poses = np.column_stack([x, y, np.log2(sigma), angle / (2 * np.pi), column + row * (column.max() + 1)])
-    groups = hits.columns[:, HIT_CONTENT].astype(np.int64) << 1 | (hits.rows >= features)
-    order = np.sort(groups << 32 | np.arange(len(groups)))
+    order = np.sort(_promising(hits.columns, hits.rows, hits.weights, poses, features))
     votes = _vote(hits.columns, order, hits.rows, hits.weights, poses, features)
     for best in np.argsort(-votes[:, 1]):
         group, score, count, whole = votes[best].tolist()

@@ -10,6 +10,7 @@ from replik.core.arrays import U64
 from replik.core.codebook import starter
 from replik.core.codebook.tree import Codebook
 from replik.core.errors import StoreError
+from replik.core.features.content import Content
 from replik.core.store import entries, inverted, retraining, segments
 from replik.core.store.database import Database, Transaction
 from replik.core.store.postings import CONTENT, IMAGE, Postings, quantize
@@ -18,6 +19,9 @@ from replik.core.store.segments import DOCUMENTS, Segment
 from replik.core.store.tables import RecordTable
 
 _UNREADABLE = (StoreError, ValueError, IndexError)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_NEAR_WORDS = 16
+_MAX_TIES = 1000  # pictures of a segment; rounding affects about one in 10,000
 _LOOKUPS = ("hashes", "holders", "versions", "twins", "jobs", "failures")
 
 
@@ -56,13 +60,26 @@ def _record_problems(txn: Transaction) -> Iterator[str]:
     yield from (f"the table '{name}' does not agree with the records" for name in sorted(wrong))
 
 
-def _fingerprints(postings: Postings, sums: U64) -> None:
-    """Adds to each image's sum a number that depends on every bit of its postings, in any order."""
+def _fingerprints(postings: Postings) -> U64:
+    """For each posting, a number that depends on all of it but its image."""
     details = postings.details.astype(np.uint64)
-    mixed = (postings.words.astype(np.uint64) << 32 | details[:, 1] << 16 | details[:, 2]) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    np.add.at(sums, postings.details[:, IMAGE], (mixed ^ mixed >> 29) + postings.signatures)
+    mixed = (postings.words.astype(np.uint64) << 32 | details[:, 1] << 16 | details[:, 2]) * _MIXER
+    return np.asarray((mixed ^ mixed >> 29) + postings.signatures, np.uint64)
+
+
+def _differ_only_in_ties(codebook: Codebook, segment: Segment, contents: dict[int, Content]) -> bool:
+    """Whether the postings of these rows are right for some near word of each feature.
+
+    Between two words that are all but equally near, rounding decides, and that varies with the processor.
+    """
+    parts = map(segment.lists, segments.word_ranges(len(codebook), segment.size))
+    stored = Postings.joined([part.where(np.isin(part.details[:, IMAGE], list(contents))) for part in parts])
+    for row, content in contents.items():
+        own = _fingerprints(stored.where(stored.details[:, IMAGE] == row))
+        allowed = _fingerprints(quantize(codebook, {row: content}, _NEAR_WORDS)[1])
+        if len(own) != len(content.codes) or not np.isin(own, allowed).all():
+            return False
+    return True
 
 
 def _segment_is_right(
@@ -71,25 +88,22 @@ def _segment_is_right(
     stored, documents = np.zeros(len(segment.images), np.uint64), [np.empty(0, np.int64)]
     for words in segments.word_ranges(len(codebook), segment.size):
         postings = segment.lists(words)
-        _fingerprints(postings, stored)
+        np.add.at(stored, postings.details[:, IMAGE], _fingerprints(postings))
         documents.append(segments.directory_of(postings)[:, DOCUMENTS])
     right = np.array_equal(np.concatenate(documents), segment.directory[:-1, DOCUMENTS])
+    doubtful: dict[int, Content] = {}
     for start in range(0, len(stored), inverted.STEP):
-        numbers = enumerate(segment.images[start : start + inverted.STEP, CONTENT].tolist(), start)
-        views = {
-            row: (number, view) for row, number in numbers if (view := txn.contents.view(number_key(number)))
-        }
-        if views:
-            images, postings = quantize(
-                codebook, {number: inverted.readable(view) for number, view in views.values()}
-            )
-            expected = np.zeros(len(views), np.uint64)
-            _fingerprints(postings, expected)
-            right &= np.array_equal(expected, stored[list(views)]) and np.array_equal(
-                images, segment.images[list(views)]
-            )
-        advance(len(views))
-    return right
+        numbers = dict(enumerate(segment.images[start : start + inverted.STEP, CONTENT].tolist(), start))
+        views = ((row, txn.contents.view(number_key(number))) for row, number in numbers.items())
+        contents = {row: inverted.readable(view) for row, view in views if view}
+        if contents:
+            images, postings = quantize(codebook, {numbers[row]: each for row, each in contents.items()})
+            rows, expected = np.array(list(contents)), np.zeros(len(contents), np.uint64)
+            np.add.at(expected, postings.details[:, IMAGE], _fingerprints(postings))
+            right &= np.array_equal(images, segment.images[rows]) and len(doubtful) <= _MAX_TIES
+            doubtful |= {row: contents[row] for row in rows[expected != stored[rows]].tolist() if right}
+        advance(len(contents))
+    return right and (not doubtful or _differ_only_in_ties(codebook, segment, doubtful))
 
 
 def _posting_problems(

@@ -36,15 +36,20 @@ class Postings(NamedTuple):
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
 
-def quantize(codebook: Codebook, contents: dict[int, Content]) -> tuple[U32, Postings]:
-    """The table of images (n, 3) and the postings for some contents, given by rising number."""
+def quantize(codebook: Codebook, contents: dict[int, Content], choices: int = 1) -> tuple[U32, Postings]:
+    """The table of images (n, 3) and the postings for some contents, given by rising number.
+
+    Each feature gets postings under its `choices` nearest words.
+    """
     images = [(n, each.header.working_width, each.header.working_height) for n, each in contents.items()]
     vectors = basis.load().decode(np.concatenate([each.codes for each in contents.values()]))
     keypoints = np.concatenate([each.keypoints.view(np.uint16) for each in contents.values()]).reshape(-1, 3)
-    words = codebook.nearest(vectors, 1, INDEX_BEAM)
+    words = codebook.nearest(vectors, choices, INDEX_BEAM + choices // 4)
     details = np.empty((len(vectors), 3), np.uint16)
     details[:, IMAGE] = np.repeat(np.arange(len(images)), [len(each.codes) for each in contents.values()])
     details[:, POSITION] = keypoints[:, 0] >> 8 | keypoints[:, 1] & 0xFF00
     details[:, POSE] = keypoints[:, 2]
-    postings = Postings(words[:, 0], codebook.signatures(vectors, words)[:, 0], details)
+    postings = Postings(
+        words.ravel(), codebook.signatures(vectors, words).ravel(), details.repeat(choices, axis=0)
+    )
     return np.array(images, np.uint32), Postings.joined([postings])

@@ -90,7 +90,8 @@ class Grower:
     def _commit(self, sightings: list[Sighting], examine: Callable[[list[Job]], Iterable[Outcome]]) -> None:
         self.index.observe(SOURCE, sightings)
         self.index.commit(examine(self.index.jobs(SOURCE, [os.sep], limit=len(sightings))))
-        if self._running.done():
+        # The filler comes several times as fast as any real pictures, and would outrun a retrain.
+        if self._running.done() or self.index.status().codebook.retraining is not None:
             self._maintain_again()
 
     def _maintain_again(self) -> None:

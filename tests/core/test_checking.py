@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from replik.core import Index, StoreError
+from replik.core.codebook.tree import Codebook
 from replik.core.store import segments
 from replik.core.store.records import number_key
 from tests.core.stock import fill, found, original
@@ -59,6 +60,21 @@ def test_check_finds_it_and_repair_mends_it(stocked, kind):
         assert index.check(repair=True) == []
         assert list(index.entries()) == before
         assert (found(index, 0), found(index, 11)) == ({"0"}, {"11"})
+
+
+@pytest.mark.parametrize("near", [True, False])
+def test_a_near_word_is_no_damage_since_processors_round_differently(index, monkeypatch, near):
+    nearest = Codebook.nearest
+
+    def with_another_word(codebook, vectors, count, beam):
+        words = nearest(codebook, vectors, count, beam)
+        words[5] = nearest(codebook, vectors[5:6], 2, 2)[0, 1] if near else len(codebook) - 1
+        return words
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Codebook, "nearest", with_another_word)
+        fill(index, range(3))
+    assert bool(index.check()) != near
 
 
 def test_no_change_to_a_segments_head_crashes_check_or_escapes_it(index):

@@ -14,12 +14,12 @@ def assert_formulas_hold(index, seeds, blanks=0):
     with index.database.read() as txn:
         codebook = InvertedFile().codebook(txn, txn.manifest().live)
 
-    def bag(features):
-        words = codebook.nearest(features.vectors[1:], 1, training.INDEX_BEAM)[:, 0]
+    def bag(vectors):
+        words = codebook.nearest(vectors[1:], 1, training.INDEX_BEAM)[:, 0]
         return np.bincount(words, minlength=len(codebook)) / len(words)
 
-    bags = np.array([bag(content(seed).features()) for seed in seeds])
-    q = bag(Query.of(cropped(3)).features(AS_INDEXED))
+    bags = np.array([bag(content(seed).features().vectors) for seed in seeds])
+    q = bag(Query.of(cropped(3)).view(AS_INDEXED).vectors[0])
     w = np.log((len(bags) + blanks) / np.maximum((bags > 0).sum(axis=0), 1))
     paper = [1 - q @ b + 10 * (b * w)[q == 0].sum() + 100 * (q * w)[b == 0].sum() for b in bags]
     cosine = [1 - (q * w) @ (b * w) / np.linalg.norm(q * w) / np.linalg.norm(b * w) for b in bags]

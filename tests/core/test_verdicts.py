@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from replik.core import Index, compare, side_by_side
 from replik.core.decoding import decode
 from replik.ops.bench.edits import TEMPLATES
+from replik.ops.bench.edits.overlays import add_stripes
 from tests.pictures import jpeg, photo, saved
 from tests.shared import IMAGES, needs_shared
 
@@ -133,6 +134,32 @@ def test_a_crop_pasted_elsewhere_is_outlined_alone(collection):
     (match,) = collection.query(jpeg(host)).matches
     assert match.key == "coffee"
     np.testing.assert_allclose(match.match_outline, [[150, 80], [450, 80], [450, 300], [150, 300]], atol=30)
+
+
+def test_a_picture_pasted_onto_another_copy_is_returned_with_it(collection):
+    host = real("astronaut").copy()
+    host.paste(real("chelsea").resize((105, 70)), (380, 60))
+    assert sorted(keys(collection.query(jpeg(host)))) == ["astronaut", "chelsea"]
+
+
+def test_a_striped_picture_is_found_when_pasted_in_small(collection):
+    host = real("camera").resize((800, 600))
+    host.paste(add_stripes(real("coffee"), np.random.default_rng(3)).resize((240, 160)), (500, 380))
+    (match,) = collection.query(jpeg(host, 60)).matches
+    assert match.key == "coffee"
+    np.testing.assert_allclose(match.query_outline, [[500, 380], [740, 380], [740, 540], [500, 540]], atol=8)
+
+
+def test_two_crops_that_overlap_are_replicas():
+    left, right = real("coffee").crop((0, 0, 450, 330)), real("coffee").crop((140, 60, 600, 400))
+    assert compare(jpeg(left), jpeg(right)).verdict == "replica"
+
+
+def test_a_photo_that_is_stuck_on_two_others_makes_no_replica():
+    hosts = [real(name).resize((600, 450)) for name in ("astronaut", "rocket")]
+    for host in hosts:
+        host.paste(real("chelsea").resize((270, 180)), (200, 150))
+    assert compare(*map(jpeg, hosts)).verdict == "related"
 
 
 @pytest.mark.parametrize("overlay", [captioned, lambda picture, n: TEMPLATES["watermark_logo"](n)(picture)])

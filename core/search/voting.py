@@ -20,8 +20,8 @@ _CELL = 8  # pixels of the query
 _STORED_CELLS = 64 * 64
 _TURNS = 8  # slots of the tally per group
 _HASH = 0x9E3779B1
-_KEPT_HITS = 3000
-_ALWAYS_KEPT, _GRADES = 4.0, 64  # a weight, and the steps in which lesser ones are told apart
+_KEPT_HITS = 2500  # beside those that are always kept, which a crowd of copies makes many
+_ALWAYS_KEPT, _GRADES = 2.0, 64  # a weight, and the steps in which lesser ones are told apart
 
 # The columns of a pair of matched features.
 _QUERY_X, _QUERY_Y, _X, _Y, _TURN, _ZOOM, _WEIGHT, _QUERY_CELL, _STORED_CELL = range(9)
@@ -163,7 +163,7 @@ def _promising(hits: U32, rows: I64, weights: F32, poses: F32, features: int) ->
         beside = max(tally[places[hit, 0]], tally[places[hit, 1]])
         grades[hit] = min(int(beside * (_GRADES / _ALWAYS_KEPT)), _GRADES)
         counts[grades[hit]] += 1
-    lowest, kept = _GRADES, counts[_GRADES]
+    lowest, kept = _GRADES, 0
     while lowest and kept + counts[lowest - 1] <= _KEPT_HITS + len(hits) // 32:
         lowest, kept = lowest - 1, kept + counts[lowest - 1]
     return keys[grades >= lowest]

@@ -1,9 +1,11 @@
 """The search for replicas in one snapshot: candidates from the postings, then a verdict on each."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import cv2
@@ -26,10 +28,15 @@ _MAX_CROWD = 1024  # hits per feature, which bounds time and memory among countl
 _STRONG_VOTES = 4
 _STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
 _PATIENCE = 9  # misses in a row
-_MAX_THREADS = 4
 _MIN_COPIES = 20  # verified before a short limit cuts the list
 _COVER_SIDE = 128
 _ODD_PART = 0.025  # of the query
+
+
+@cache
+def _scanners(process: int) -> ThreadPoolExecutor:
+    """Kept, because a new thread pays for SIFT's memory again. By process, since a fork has no threads."""
+    return ThreadPoolExecutor(cores(), "scanner")
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,12 @@ class ReplicaSearch:
     @contextmanager
     def _scanning_ahead(self, lenses: Sequence[Lens], limit: int) -> Iterator[None]:
         """On other cores, while this thread verifies. The scans must end before the snapshot does."""
-        pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
         try:
-            slowest_first = sorted(lenses, key=lambda lens: lens is not MAGNIFIER)
-            self._ahead = {lens: pool.submit(self._scan, lens, limit) for lens in slowest_first}
+            for lens in sorted(lenses, key=lambda lens: lens is not MAGNIFIER):  # the slowest first
+                self._ahead[lens] = _scanners(os.getpid()).submit(self._scan, lens, limit)
             yield
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([scan for scan in self._ahead.values() if not scan.cancel()])
 
     def run(self, effort: Effort, limit: int, related: bool) -> Reply:
         lenses = LENSES[effort]

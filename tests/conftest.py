@@ -1,6 +1,7 @@
 """Fixtures for all tests. The user's own index and broker are never touched; the cache is shared."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from replik.workers.settings import Settings
 for name in [name for name in os.environ if name.startswith("REPLIK_") and name != "REPLIK_CACHE"]:
     del os.environ[name]
 kernels.configure(Settings.load())
+# A shell's background job ignores Ctrl-C, and so would the commands that these tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

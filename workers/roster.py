@@ -24,6 +24,13 @@ _SILENCE_SECONDS = 4 * HEARTBEAT_SECONDS
 _RATE_SECONDS = 30
 _KEPT_COMMITS = 500
 
+# A pool's child that is forked amid a report inherits OpenSSL's and the resolver's locks held, and then
+# hangs at its own first connection. So a fork waits for the report to end.
+_reporting = threading.Lock()
+os.register_at_fork(
+    before=_reporting.acquire, after_in_parent=_reporting.release, after_in_child=_reporting.release
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
@@ -77,7 +84,7 @@ class Attendance:
             self.report()
 
     def report(self) -> None:
-        with suppress(*BROKER_ERRORS):
+        with _reporting, suppress(*BROKER_ERRORS):
             now, member = _now(self._redis), self._describe()
             self._redis.hset(_MEMBERS, member.name, cast("Any", msgspec.json.encode((now, member))))
 

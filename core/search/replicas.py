@@ -16,6 +16,7 @@ from replik.core.limits import cores
 from replik.core.results import Effort, Match, Ranked, Ranking, Reply
 from replik.core.search import scanning, voting
 from replik.core.search.judging import Finding
+from replik.core.search.patience import Patience
 from replik.core.search.templates import Template
 from replik.core.search.verification import Pair
 from replik.core.search.views import LENSES, MAGNIFIER, Lens, Query
@@ -25,10 +26,6 @@ from replik.core.store.inverted import InvertedFile
 from replik.core.store.records import StoredEntry, number_key
 
 _MAX_CROWD = 1024  # hits per feature, which bounds time and memory among countless look-alikes
-_STRONG_VOTES = 4
-_STRONG = 2.0  # a candidate's score that unrelated pictures seldom reach
-_PATIENCE = 9  # misses in a row
-_MIN_COPIES = 20  # verified before a short limit cuts the list
 _COVER_SIDE = 128
 _ODD_PART = 0.025  # of the query
 
@@ -121,38 +118,26 @@ class ReplicaSearch:
 
     def _look_through(self, lenses: Sequence[Lens], limit: int) -> None:
         """Verifies the last lens's candidates for as long as copies keep coming."""
-        patience, long_shots, copies = _PATIENCE, lenses[-1].long_shots, len(self._copies())
+        patience = Patience(lenses[-1].long_shots, limit, len(self._copies()))
         for candidate in self.candidates(lenses[-1], limit):
-            weak = candidate.score < _STRONG or candidate.votes < _STRONG_VOTES
-            # A short list should hold the best copies, and not only the first.
-            if (
-                patience <= 0
-                or copies > max(limit, _MIN_COPIES)
-                or (copies and candidate.score < _STRONG / 2)
-                or (long_shots <= 0 and candidate.score < _STRONG)
-            ):
+            if patience.ends_at(candidate):
                 return
-            known = self._findings.get(candidate.content)
-            if (
-                (known and known.is_copy)
-                or ((copies or long_shots <= 0) and weak and not candidate.whole)
-                or not self._in_scope(candidate.content)
-            ):
+            if patience.passes_over(candidate) or not self._is_open(candidate.content):
                 continue
             finding = self._verify(candidate.content, lenses)
             if finding and finding.is_copy:
-                patience, long_shots, copies = _PATIENCE, lenses[-1].long_shots, copies + 1
+                patience.note_copy()
                 continue
-            patience, long_shots = patience - 1, long_shots - weak
-            if (
-                finding
-                and not self._template
-                and (template := Template.among(self._findings, self._query.size))
-            ):
-                # Its users would crowd out the picture inside it, so ask again with that part alone.
-                self._template = template
-                self._look_through(lenses, limit)
-                copies = len(self._copies())
+            patience.note_miss(candidate)
+            if finding and not self._template:
+                self._template = Template.among(self._findings, self._query.size)
+                if self._template:  # its users would crowd out the picture inside it, so ask for that alone
+                    self._look_through(lenses, limit)
+                    patience.copies = len(self._copies())
+
+    def _is_open(self, content: int) -> bool:
+        known = self._findings.get(content)
+        return not (known and known.is_copy) and self._in_scope(content)
 
     def _verify(self, content: int, lenses: Sequence[Lens]) -> Finding | None:
         if content not in self._pairs:

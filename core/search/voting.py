@@ -86,6 +86,13 @@ def _best_pose(pairs: F32, count: int, marks: I64, first_mark: int) -> tuple[flo
 
 
 @kernel
+def _turn(pose: int, query_turns: float) -> float:
+    """From a query feature's angle to a posting's, from 0 to 1."""
+    turns = float32((pose & 255) / ANGLE_STEPS) - query_turns
+    return float(turns - np.floor(turns))
+
+
+@kernel
 def _vote(hits: U32, order: I64, rows: I64, weights: F32, poses: F32, features: int) -> F64:
     """(n, 4): group, score, votes, and whether the wholes are much alike.
 
@@ -111,16 +118,14 @@ def _vote(hits: U32, order: I64, rows: I64, weights: F32, poses: F32, features: 
                 whole, alike = _WHOLE_VOTES * weights[hit], hits[hit, HIT_DISTANCE] <= _SAME_WHOLE
             if is_whole or wants_whole:
                 continue
-            x, y, turns = position & 255, position >> 8, float32((pose & 255) / ANGLE_STEPS) - poses[row, 3]
+            x, y = position & 255, position >> 8
             pairs[count, _QUERY_X], pairs[count, _QUERY_Y] = poses[row, 0], poses[row, 1]
             pairs[count, _X], pairs[count, _Y] = (
                 (x + 0.5) * (size >> 16) / 256,
                 (y + 0.5) * (size & 0xFFFF) / 256,
             )
-            pairs[count, _TURN], pairs[count, _ZOOM] = (
-                turns - np.floor(turns),
-                (pose >> 8) / SCALE_STEPS - poses[row, 2],
-            )
+            pairs[count, _TURN] = _turn(pose, poses[row, 3])
+            pairs[count, _ZOOM] = (pose >> 8) / SCALE_STEPS - poses[row, 2]
             pairs[count, _QUERY_CELL], pairs[count, _STORED_CELL] = (
                 _STORED_CELLS + poses[row, 4],
                 x >> 2 | y >> 2 << 6,
@@ -152,7 +157,7 @@ def _promising(hits: U32, rows: I64, weights: F32, poses: F32, features: int) ->
     keys = np.empty(len(hits), np.int64)
     for hit in range(len(hits)):
         group = np.int64(hits[hit, HIT_CONTENT]) << 1 | (rows[hit] >= features)
-        turn = int(((hits[hit, HIT_POSE] & 255) / ANGLE_STEPS - poses[rows[hit], 3] + 2) * _TURNS)
+        turn = int(_turn(hits[hit, HIT_POSE], poses[rows[hit], 3]) * _TURNS)
         weight = weights[hit] * (_WHOLE_VOTES if hits[hit, HIT_POSE] >> 8 == WHOLE_SCALE else 1)
         for side in range(2):  # two slots each, so that no boundary parts hits of much the same turn
             places[hit, side] = _slot(group, turn + side, slots)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -198,6 +199,16 @@ class Cells:
     @property
     def size(self) -> tuple[int, int]:
         return self.inside.shape[1], self.inside.shape[0]
+
+    @cached_property
+    def places(self) -> F64:
+        """(rows, columns, 2): x and y of each cell's middle, from 0 to 1."""
+        return np.asarray((np.indices(self.inside.shape)[::-1].transpose(1, 2, 0) + 0.5) / self.size)
+
+    @cached_property
+    def centre(self) -> F64:
+        """Weights for the middle of the picture, where its subject tends to be."""
+        return np.asarray(np.exp(-np.square(self.places - 0.5).sum(axis=2) / 0.08) * self.inside)
 
     def richest_box(self) -> Box | None:
         """The upright rectangle with the most agreement and the least that differs, from 0 to 1."""

@@ -38,36 +38,40 @@ class Conflict:
         return self._lacking(self._cells.fine.energy_b, self._cells.fine.energy_a)
 
     @property
-    def log_both_lost(self) -> float:
-        """A blend or a translucent overlay adds detail, and leaves one picture's all there."""
-        return math.log(min(self.match_lost, self._query_lost) + 0.01)
-
-    @property
     def one_sided(self) -> float:
+        """A blend or a translucent overlay adds detail, and leaves one picture's all there."""
         return abs(self.match_lost - self._query_lost)
 
     @cached_property
-    def _rivals(self) -> F64:
-        fine, coarse = self._cells.fine, self._cells.coarse
-        weaker, stronger = np.minimum(fine.energy_a, fine.energy_b), np.maximum(fine.energy_a, fine.energy_b)
-        unlike = (
-            self._cells.inside
-            * fine.textured
-            * (1 - ramp(np.maximum(fine.correlation, coarse.correlation), 0.4, 0.8))
-        )
-        return np.asarray(unlike * weaker / (stronger + 1e-6) * ramp(weaker, 2, 10))
+    def central(self) -> float:
+        """How much more of the middle differs than of the whole."""
+        return mean(self._cells.differing, self._cells.centre) - self.share
 
     @cached_property
     def log_rivals(self) -> float:
-        """Of the share where each has other detail of equal strength."""
-        return math.log(mean(self._rivals, self._cells.inside) + 0.003)
+        """Of the share of the middle where each has other detail of equal strength: two subjects."""
+        cells, fine = self._cells, self._cells.fine
+        weaker, stronger = np.minimum(fine.energy_a, fine.energy_b), np.maximum(fine.energy_a, fine.energy_b)
+        unlike = fine.textured * (1 - ramp(np.maximum(fine.correlation, cells.coarse.correlation), 0.4, 0.8))
+        rivals = cells.inside * unlike * weaker / (stronger + 1e-6) * ramp(weaker, 2, 10)
+        return math.log(mean(rivals, cells.centre) + 0.003)
+
+    def _oddness(self, colours: F64) -> float:
+        """How far one picture's colours there lie from those that it has in the shared part."""
+        trust = self._cells.trust.ravel() / self._cells.trust.sum()
+        offsets = colours.reshape(-1, 3) - trust @ colours.reshape(-1, 3)
+        spread = (offsets.T * trust) @ offsets + 30 * np.eye(3)
+        mahalanobis = (offsets @ np.linalg.inv(spread) * offsets).sum(axis=1)
+        return mean(np.log1p(mahalanobis), self._cells.differing.ravel(), 1)
 
     @cached_property
-    def log_subtle(self) -> float:
-        """The same, where the colour is unchanged, as when fur or leaves have moved."""
-        return math.log(
-            mean(self._rivals * (1 - ramp(self._cells.tone_error, 8, 20)), self._cells.inside) + 0.003
-        )
+    def odd_in_match(self) -> float:
+        return self._oddness(self._cells.colour_b)
+
+    @cached_property
+    def odd_in_both(self) -> float:
+        """An overlay stands out in one picture only. Two fillings of one frame both do."""
+        return min(self._oddness(self._cells.colour_a), self.odd_in_match)
 
     @cached_property
     def ragged(self) -> float:

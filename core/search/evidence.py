@@ -7,12 +7,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from replik.core.arrays import F64, U8
+from replik.core.arrays import U8
 from replik.core.features.extraction import grey
 from replik.core.search import insets, parallax
 from replik.core.search.cells import Cells, mean, ramp
 from replik.core.search.conflict import Conflict
 from replik.core.search.difference import Difference
+from replik.core.search.pose import Placement, Pose
 from replik.core.search.registration import band, local_mean
 
 _PERIOD_SIDE = 48
@@ -23,7 +24,7 @@ class Excerpt:
     """How a shared rectangle lies within the whole overlap."""
 
     whole: "Evidence"
-    share: float
+    log_aspect: float  # a long strip is usually the floor or the sky of two shots
     framed_in_both: float  # then it is a sticker on two pictures
     framed_in_one: float  # then it was cut from one picture, and pasted into the other
 
@@ -31,27 +32,40 @@ class Excerpt:
 class Evidence:
     """Each measure is worked out when a test first asks for it. Most run from 0 to 1."""
 
-    def __init__(
-        self, a: U8, b: U8, inside: U8, shares: tuple[float, float], inliers: int, displaced: F64
-    ) -> None:
-        """shares: of each picture, how much lies within the other. displaced: see `Proposal`."""
-        self._a, self._b, self._inside = a, b, inside
+    def __init__(self, a: U8, b: U8, inside: U8, placement: Placement) -> None:
+        self._a, self._b, self._inside, self._placement = a, b, inside, placement
         self.cells = cells = Cells(a, b, inside)
         self._textured = cells.inside * cells.fine.textured
         self._corresponding = self._textured * ramp(cells.coarse.correlation, 0.4, 0.8) + 1e-6
-        self._inliers, self._displaced = inliers, displaced
         self.excerpt: Excerpt | None = None
         self.conflict = Conflict(cells)
-        self.log_uncontained = math.log(1.05 - max(shares))
-        self.same_frame = min(shares)
-        self.log_inliers = math.log(inliers + 3)
+        # Both tell how far neither lies within the other. The second notices even a sliver.
+        self.log_uncontained = math.log(1.05 - max(placement.shares))
+        self.log_overhang = math.log(1.005 - max(placement.shares))
+        self.same_frame = min(placement.shares)
+        self.log_inliers = math.log(placement.inliers + 3)
         self.log_pixels = math.log1p(cv2.countNonZero(inside))
 
     def place_in(self, whole: "Evidence", part: U8) -> None:
         """Makes this the evidence on an excerpt: these pixels of the whole."""
         fainter, clearer = sorted(insets.framing((whole._a, whole._b), part, whole._inside))
-        share = cv2.countNonZero(part & whole._inside) / cv2.countNonZero(whole._inside)
-        self.excerpt = Excerpt(whole, share, fainter, clearer - fainter)
+        columns, rows = self.cells.size
+        self.excerpt = Excerpt(whole, abs(math.log(rows / columns)), fainter, clearer - fainter)
+
+    @cached_property
+    def pose(self) -> Pose:
+        middles = self.cells.places.reshape(-1, 2) * self._inside.shape[::-1] - 0.5
+        return Pose.of(self._placement, middles, (self.cells.trust * self.cells.fine.textured).ravel() + 1e-9)
+
+    @cached_property
+    def proven_centre(self) -> float:
+        """How much more of the middle agrees than of the whole. A frame or a backdrop agrees at the rim."""
+        return mean(self.cells.proven, self.cells.centre) - mean(self.cells.proven, self.cells.inside)
+
+    @cached_property
+    def log_detail(self) -> float:
+        """Of the contrast of the shapes that agree."""
+        return math.log1p(mean(self.cells.coarse.energy_b, self.cells.agreeing))
 
     @cached_property
     def bare_lines(self) -> float:
@@ -101,7 +115,7 @@ class Evidence:
     @property
     def recoloured_unsure(self) -> float:
         """Where few features vouch for the alignment."""
-        return self.log_recoloured * 8 / (8 + self._inliers)
+        return self.log_recoloured * 8 / (8 + self._placement.inliers)
 
     @cached_property
     def log_veiled(self) -> float:
@@ -124,18 +138,6 @@ class Evidence:
         return (
             float(ramp(float(likeness[: len(likeness) // 2].max()) / unshifted, 0.4, 0.8))
             * self.log_recoloured
-        )
-
-    @cached_property
-    def log_parallax(self) -> float:
-        """Of the pixels by which corresponding detail is out of place, which no homography could mend."""
-        return math.log(
-            mean(
-                np.minimum(np.hypot(self.cells.fine.shift_x, self.cells.fine.shift_y), 1.5),
-                self._corresponding,
-                0,
-            )
-            + 0.05
         )
 
     @cached_property
@@ -164,16 +166,10 @@ class Evidence:
         return abs(mean(np.log((coarse.energy_a + 0.05) / (coarse.energy_b + 0.05)), self._corresponding, 0))
 
     @cached_property
-    def softened(self) -> float:
-        """How much fine detail one has lost or gained against its coarse detail: blur, noise, blocks."""
-        fine, coarse = self.cells.fine, self.cells.coarse
-        ratio = (
-            (fine.energy_a + 0.05)
-            / (coarse.energy_a + 0.05)
-            * (coarse.energy_b + 0.05)
-            / (fine.energy_b + 0.05)
-        )
-        return abs(mean(np.log(ratio), self._corresponding, 0))
+    def relit(self) -> float:
+        """How unevenly the contrast has changed from place to place."""
+        gain = np.log((self.cells.coarse.energy_a + 1) / (self.cells.coarse.energy_b + 1))
+        return mean(np.abs(gain - mean(gain, self._corresponding, 0)), self._corresponding, 0)
 
     @cached_property
     def crisp(self) -> float:
@@ -186,29 +182,14 @@ class Evidence:
         return mean(self.cells.photographic, self.cells.proven)
 
     @cached_property
-    def _faint(self) -> F64:
-        """Cells with faint detail. Photos have it, lettering and frames do not."""
-        return self.cells.inside * (1 - ramp(self.cells.fine.energy_b, 10, 40)) * self.cells.photographic
-
-    @cached_property
     def faint_proof(self) -> float:
-        """By how many standard errors the faint detail agrees, on a logarithmic scale."""
+        """By how many standard errors the faint detail agrees, on a logarithmic scale.
+
+        Photos have such detail; lettering and frames do not.
+        """
+        faint = self.cells.inside * (1 - ramp(self.cells.fine.energy_b, 10, 40)) * self.cells.photographic
         side = math.sqrt(math.exp(self.log_pixels) / (self.cells.inside.sum() + 1e-6))
-        total = np.vdot(self.cells.fine.lengthwise, self._faint)
-        return math.asinh(total / math.sqrt(self._faint.sum() + 1) * side / 8)
-
-    @cached_property
-    def faint_shapes(self) -> float:
-        """The correlation of the coarse detail in the same cells."""
-        return mean(self.cells.coarse.correlation, self._faint * self.cells.coarse.textured, 5)
-
-    @cached_property
-    def log_standing_out(self) -> float:
-        """Of how much more contrast the agreeing part has than the rest, as lettering and logos do."""
-        proven, everywhere = (
-            mean(self.cells.fine.energy_b, each) for each in (self.cells.proven, self.cells.inside)
-        )
-        return math.log1p(proven) - math.log1p(everywhere)
+        return math.asinh(np.vdot(self.cells.fine.lengthwise, faint) / math.sqrt(faint.sum() + 1) * side / 8)
 
     @cached_property
     def upright(self) -> float:
@@ -230,7 +211,7 @@ class Evidence:
     @property
     def log_displaced(self) -> float:
         """Of the features in the differing part that the other picture has too, somewhere else."""
-        differing = self.cells.differing
-        places = (self._displaced[:, ::-1] * np.divide(differing.shape, self._inside.shape)).astype(np.int64)
+        differing, displaced = self.cells.differing, self._placement.displaced
+        places = (displaced[:, ::-1] * np.divide(differing.shape, self._inside.shape)).astype(np.int64)
         places = places[((places >= 0) & (places < differing.shape)).all(axis=1)]
         return math.log1p(differing[places[:, 0], places[:, 1]].sum())

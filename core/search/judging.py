@@ -6,11 +6,12 @@ import numpy as np
 
 from replik.core.arrays import F64
 from replik.core.results import Comparison, Verdict
-from replik.core.search import outline, registration, verdict
+from replik.core.search import outline, questions, registration, verdict
 from replik.core.search.cells import Cells
 from replik.core.search.evidence import Evidence
 from replik.core.search.outline import Box, Overlap, scaling
 from replik.core.search.pixels import Pixels
+from replik.core.search.pose import Placement
 from replik.core.search.registration import Stage
 
 _SURE_INLIERS = 12  # so many do not align by chance: the pictures are at least related
@@ -53,16 +54,17 @@ class Trial:
         self._query, self._match, self._proposal = query, match, proposal
         self._sure = proposal.inliers >= _SURE_INLIERS
         self._all = (0, 0, *query.original), (0, 0, *match.original)
+        self._seen = query.window, self._all[1]  # what the lens looked at
 
     def finding(self) -> Finding | None:
         """None if the alignment is chance."""
-        homography = self._refined(self._proposal.homography, (self._query.window, self._all[1]))
+        homography = self._refined(self._proposal.homography, self._seen)
         whole = None if homography is None else self._read(homography, self._all)
         if whole is None:
             return None
-        (score, reason), shown = verdict.judge(whole.evidence, verdict.WHOLE), whole
+        (score, reason), shown = verdict.judge(whole.evidence, questions.WHOLE), whole
         if excerpt := self._excerpt(whole):
-            best = max(score, verdict.judge(excerpt.evidence, verdict.EXCERPT)[0])
+            best = max(score, verdict.judge(excerpt.evidence, questions.EXCERPT)[0])
             if best >= verdict.REPLICA_SCORE:
                 score, shown = best, excerpt
         if score >= verdict.REPLICA_SCORE:
@@ -78,15 +80,15 @@ class Trial:
     def _excerpt(self, whole: _Reading) -> _Reading | None:
         """The rectangle that holds all the agreement, if it lies in surroundings that differ."""
         cells = whole.evidence.cells
-        choices: list[tuple[Box, Box]] = []
-        if not self._query.is_whole:
-            choices.append((self._query.window, self._all[1]))
+        choices: list[tuple[Box, Box]] = [] if self._query.is_whole else [self._seen]
         if box := cells.richest_box():
             choices.append((self._all[0], whole.stage.in_match(box)))
         for boxes in choices:
             part = Overlap.of(whole.homography, *boxes)
             if part and cells.differ_around(mask := whole.stage.filled(part)):
-                homography = self._refined(whole.homography, boxes)
+                homography = (
+                    whole.homography if boxes is self._seen else self._refined(whole.homography, boxes)
+                )
                 excerpt = None if homography is None else self._read(homography, boxes)
                 # Any two screenshots of one app share some rectangle of graphics.
                 if excerpt and excerpt.evidence.photographic > _MIN_PHOTOGRAPHIC:
@@ -117,15 +119,16 @@ class Trial:
         stage = Stage.around(self._query, self._match, homography, overlap, _JUDGED_AREA)
         if stage is None or not (inside := stage.inside()).any():
             return None
-        evidence = Evidence(
-            stage.draw_query(self._query.colour, homography),
-            stage.draw_match(self._match.colour),
-            inside,
+        to_match = np.asarray(np.linalg.inv(stage.from_match), np.float64)
+        placement = Placement(
             stage.overlap.shares(*boxes),
             self._proposal.inliers,
             outline.mapped(stage.from_match, self._proposal.displaced),
+            np.linalg.inv(homography) @ to_match,
+            to_match,
         )
-        return _Reading(homography, stage, evidence)
+        drawn = stage.draw_query(self._query.colour, homography), stage.draw_match(self._match.colour)
+        return _Reading(homography, stage, Evidence(*drawn, inside, placement))
 
     def _described(self, name: Verdict, score: float, reason: str | None, reading: _Reading) -> Comparison:
         overlap = reading.stage.overlap

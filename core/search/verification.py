@@ -8,7 +8,7 @@ import numpy as np
 from replik.core.features.content import Content
 from replik.core.features.extraction import Features
 from replik.core.results import Comparison
-from replik.core.search import geometry, outline, verdict
+from replik.core.search import geometry, outline, questions
 from replik.core.search.judging import Finding, Proposal, Trial
 from replik.core.search.pixels import Pixels, without_stripes
 from replik.core.search.views import Lens, Query, View
@@ -22,7 +22,7 @@ _SETTLING_INLIERS = 60
 
 def _holds(finding: Finding | None) -> bool:
     """Whether the pixels bear an alignment out, whatever the verdict."""
-    return finding is not None and finding.comparison.reason != verdict.AGREEMENT.reason
+    return finding is not None and finding.comparison.reason != questions.AGREEMENT.reason
 
 
 class Pair:

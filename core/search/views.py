@@ -48,8 +48,9 @@ LENSES: dict[Effort, tuple[Lens, ...]] = {
     "fast": (PLAIN,),
     "thorough": (
         PLAIN,
-        Lens(384 * 288, 400, probes=4, long_shots=1, subject="inset"),
-        Lens(384 * 288, 400, probes=4, long_shots=2, subject="unstriped"),
+        Lens(384 * 288, 400, probes=4, long_shots=2, subject="inset"),
+        # Few queries have stripes, so this lens can afford more.
+        Lens(384 * 288, 400, probes=10, long_shots=8, subject="unstriped"),
         # Only the coarse structure survives noise, blocks and screens.
         Lens(256 * 192, 250, probes=10, long_shots=3),
         Lens(PLAIN.area, 200, probes=2, negative=True),

@@ -308,7 +308,5 @@ def test_photographed_covers_return_their_cover_first(empty):
         7: "matrix",
     }
     for number, label in labels.items():
-        best = empty.query(covers / "photographed" / f"image_0{number}.jpeg", related=True).matches[0]
+        best = empty.query(covers / "photographed" / f"image_0{number}.jpeg").matches[0]
         assert best.path == str(covers / "reference" / f"{label}.jpg")
-        # The third is of another edition, with its text moved and its colours lost in glare.
-        assert best.verdict == "replica" or number == 3

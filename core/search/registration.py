@@ -15,7 +15,7 @@ from replik.core.search.outline import Box, Overlap, scaling
 from replik.core.search.pixels import Pixels
 
 _MIN_SIDE = 8
-_MIN_LIKENESS = 0.27  # the correlation of levelled detail; a true alignment climbs past it in a few rounds
+_MIN_LIKENESS = 0.33  # the correlation of levelled detail; a true alignment climbs past it in a few rounds
 
 
 def band(plane: F32, fine: float, coarse: float) -> F32:

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from replik.core import Index, compare, side_by_side
 from replik.core.decoding import decode
 from replik.ops.bench.edits import TEMPLATES
+from replik.ops.bench.edits.geometry import rotate_and_crop
 from replik.ops.bench.edits.overlays import add_stripes
 from tests.pictures import jpeg, photo, saved
 from tests.shared import IMAGES, needs_shared
@@ -230,6 +231,28 @@ def test_pages_in_one_typeface_are_told_apart(empty):
     empty.add_many((str(seed), jpeg(text_page(seed))) for seed in range(8))
     assert keys(empty.query(jpeg(text_page(3).resize((500, 660)), 50))) == ["3"]
     assert keys(empty.query(jpeg(text_page(99)))) == []
+
+
+def table(seed):
+    rng, page = np.random.default_rng(seed), Image.new("RGB", (620, 820), "white")
+    draw = ImageDraw.Draw(page)
+    for top in range(50, 750, 18):
+        draw.line((50, top, 570, top), "black")
+        for left in range(53, 570, 130):
+            draw.text((left, top), str(rng.integers(10 ** rng.integers(2, 6))), "black", font_size=13)
+    return page
+
+
+def test_tables_that_differ_only_in_their_numbers_are_told_apart(empty):
+    empty.add_many((str(seed), jpeg(table(seed))) for seed in range(6))
+    for seed in range(12):
+        assert keys(empty.query(jpeg(table(seed).resize((470, 620))))) == ([str(seed)] if seed < 6 else [])
+
+
+@pytest.mark.parametrize("degrees", [0.5, -1.5, 4])
+@pytest.mark.parametrize("name", REAL)
+def test_a_straightened_photo_is_no_second_shot(collection, name, degrees):
+    assert keys(collection.query(jpeg(rotate_and_crop(real(name), degrees), 70))) == [name]
 
 
 def emblem(seed):

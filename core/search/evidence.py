@@ -208,7 +208,7 @@ class Evidence:
             else Difference()
         )
 
-    @property
+    @cached_property
     def log_displaced(self) -> float:
         """Of the features in the differing part that the other picture has too, somewhere else."""
         differing, displaced = self.cells.differing, self._placement.displaced
